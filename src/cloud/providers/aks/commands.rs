@@ -9,7 +9,7 @@ use crate::cloud::shell::CommandLine;
 use crate::cloud::values::{integer, is_true};
 
 /// The fields for which `az aks nodepool update` takes the same flag as `add`.
-const UPDATED_BY_FLAGS: [&str; 8] = [
+const UPDATED_BY_FLAGS: [&str; 7] = [
     "nodeLabels",
     "nodeTaints",
     "tags",
@@ -17,7 +17,6 @@ const UPDATED_BY_FLAGS: [&str; 8] = [
     "scaleDownMode",
     "upgradeSettings",
     "osSku",
-    "gpuProfile.driver",
 ];
 
 /// The fields that `update` turns on with `--enable-NAME` and off with `--disable-NAME`.
@@ -61,8 +60,6 @@ pub fn update(current: &Definition, desired: &Definition, field: &str) -> Option
         }
         "count" => with_flag(az("scale", current))?,
         "orchestratorVersion" => with_flag(az("upgrade", current).raw("--yes"))?,
-        // az cannot choose an image, and can only move a pool to the newest one.
-        "nodeImageVersion" => return None,
         _ => {
             let property = field.split('.').next()?;
             update_with_flags(current, desired, field)

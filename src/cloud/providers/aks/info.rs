@@ -27,6 +27,6 @@ pub static INFO: ProviderInfo = ProviderInfo {
     reserved_domains: &["kubernetes.io", AKS_DOMAIN],
     possibly_reserved_domains: &["k8s.io"],
     accepted_labels: &[],
-    differs_in_copies: &["orchestratorVersion", "nodeImageVersion"],
+    differs_in_copies: &["orchestratorVersion"],
     fields: fields::POOL,
 };

@@ -50,9 +50,6 @@ impl PoolReplacement for AksReplacement {
         if green.get("virtualMachinesProfile").is_null() {
             request.set("count", initial_count(&request));
         }
-        // A new pool is running, and gets the newest image.
-        request.unset("powerState");
-        request.unset("nodeImageVersion");
         remove_aks_keys(&mut request);
         CreateRequest {
             pool: request,

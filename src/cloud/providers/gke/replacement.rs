@@ -40,8 +40,6 @@ impl PoolReplacement for GkeReplacement {
                 pool.unset(field);
             }
         }
-        // GKE takes the network tier from the cluster.
-        pool.unset("networkConfig.networkTierConfig");
 
         // The API omits a surge setting that is zero, but gcloud needs both or neither.
         if SURGE_FIELDS.iter().any(|field| !green.get(field).is_null()) {
