@@ -170,7 +170,7 @@ impl Change {
     /// The subject of a finding about this resource. For a cluster, `inline_pool` narrows it to a
     /// pool that is declared inside the cluster's resource.
     pub fn subject(&self, inline_pool: Option<Text>) -> Subject {
-        let is_cluster = self.resource_type.is_cluster;
+        let is_cluster = self.resource_type.is_cluster();
         let pool = if is_cluster { inline_pool } else { self.name() };
         Subject {
             object: Some(self.address.clone()),

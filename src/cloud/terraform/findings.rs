@@ -63,7 +63,7 @@ fn recreated_at<'a>(deleted: &Change, plan: &'a Plan) -> Option<&'a str> {
 }
 
 fn replacement(change: &Change, order: ReplaceOrder, tools: &Tools) -> Diagnostic {
-    let is_cluster = change.resource_type.is_cluster;
+    let is_cluster = change.resource_type.is_cluster();
     let replace_paths = change.replace_paths();
     let noun = change.resource_type.noun();
     let reason = replacement_reason(change, &replace_paths);

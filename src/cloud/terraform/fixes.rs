@@ -63,7 +63,7 @@ pub fn for_replacement(
     }
     let last_resort = if change.resource_type.kind == ResourceKind::AutoScalingGroup {
         "undo the edit, add a second group with the change, and drain this one before you remove it"
-    } else if !change.resource_type.is_cluster {
+    } else if !change.resource_type.is_cluster() {
         USE_RUNBOOK
     } else if all_paths(replace_paths, is_in_inline_pool) {
         "undo the edit, and make it in a pool that is a separate resource"

@@ -25,7 +25,6 @@ pub struct ResourceType {
     pub name_pointer: &'static str,
     /// A JSON pointer to the name or the ID of its cluster. `None` if a tag has the name.
     pub cluster_pointer: Option<&'static str>,
-    pub is_cluster: bool,
     pub cloud: &'static Cloud,
     /// The first block that has a row for an attribute decides its verdict.
     blocks: &'static [Block],
@@ -87,7 +86,6 @@ pub const RESOURCE_TYPES: &[ResourceType] = &[
         kind: ResourceKind::GkePool,
         name_pointer: "/name",
         cluster_pointer: Some("/cluster"),
-        is_cluster: false,
         cloud: &GKE,
         blocks: &[block("", gke::fields::POOL)],
     },
@@ -96,7 +94,6 @@ pub const RESOURCE_TYPES: &[ResourceType] = &[
         kind: ResourceKind::GkeCluster,
         name_pointer: "/name",
         cluster_pointer: Some("/name"),
-        is_cluster: true,
         cloud: &GKE,
         blocks: &[
             block("", gke::fields::CLUSTER),
@@ -113,7 +110,6 @@ pub const RESOURCE_TYPES: &[ResourceType] = &[
         kind: ResourceKind::EksPool,
         name_pointer: "/node_group_name",
         cluster_pointer: Some("/cluster_name"),
-        is_cluster: false,
         cloud: &EKS,
         blocks: &[block("", eks::fields::POOL)],
     },
@@ -122,7 +118,6 @@ pub const RESOURCE_TYPES: &[ResourceType] = &[
         kind: ResourceKind::EksCluster,
         name_pointer: "/name",
         cluster_pointer: Some("/name"),
-        is_cluster: true,
         cloud: &EKS,
         blocks: &[block("", eks::fields::CLUSTER)],
     },
@@ -131,7 +126,6 @@ pub const RESOURCE_TYPES: &[ResourceType] = &[
         kind: ResourceKind::AutoScalingGroup,
         name_pointer: "/name",
         cluster_pointer: None,
-        is_cluster: false,
         cloud: &EKS,
         blocks: &[block("", eks::fields::AUTO_SCALING_GROUP)],
     },
@@ -140,7 +134,6 @@ pub const RESOURCE_TYPES: &[ResourceType] = &[
         kind: ResourceKind::AksPool,
         name_pointer: "/name",
         cluster_pointer: Some("/kubernetes_cluster_id"),
-        is_cluster: false,
         cloud: &AKS,
         blocks: &[block("", aks::fields::POOL)],
     },
@@ -149,7 +142,6 @@ pub const RESOURCE_TYPES: &[ResourceType] = &[
         kind: ResourceKind::AksCluster,
         name_pointer: "/name",
         cluster_pointer: Some("/name"),
-        is_cluster: true,
         cloud: &AKS,
         blocks: &[
             block("", aks::fields::CLUSTER),
@@ -162,7 +154,6 @@ pub const RESOURCE_TYPES: &[ResourceType] = &[
         kind: ResourceKind::AksCluster,
         name_pointer: "/name",
         cluster_pointer: Some("/name"),
-        is_cluster: true,
         cloud: &AKS,
         blocks: &[],
     },
@@ -218,8 +209,15 @@ pub const UPDATABLE_SINCE: &[UpdatableSince] = &[
 ];
 
 impl ResourceType {
+    pub fn is_cluster(&self) -> bool {
+        matches!(
+            self.kind,
+            ResourceKind::GkeCluster | ResourceKind::EksCluster | ResourceKind::AksCluster
+        )
+    }
+
     pub fn noun(&self) -> &'static str {
-        if self.is_cluster { "cluster" } else { "pool" }
+        if self.is_cluster() { "cluster" } else { "pool" }
     }
 
     pub fn listed_effect(&self, path: &str) -> ListedEffect {

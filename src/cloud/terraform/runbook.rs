@@ -30,7 +30,7 @@ fn actions(change: &Change) -> CloudActions {
     let apply = || Action::run(vec![CommandLine::new(APPLY)]);
     // The only inline pool that gets a runbook is an AKS cluster's default pool. That pool cannot
     // be removed, so it is recreated once it is empty.
-    let (green_resource, last_edit) = if change.resource_type.is_cluster {
+    let (green_resource, last_edit) = if change.resource_type.is_cluster() {
         (
             "an azurerm_kubernetes_cluster_node_pool with the change and mode = \"System\"",
             "Make the edit again, with temporary_name_for_rotation set, while the pool is empty.",
