@@ -124,6 +124,10 @@ impl Http {
     }
 }
 
+pub fn parse_url(text: &str) -> Result<Url, Error> {
+    Url::parse(text).map_err(|error| Error::Unreachable(error.to_string()))
+}
+
 /// Azure sends `{"error": {"code", "message"}}`. AWS sends `{"message"}`, and the code in a header.
 /// Google's `error` has the reason in one of its `details`.
 fn parse_status(head: &http::response::Parts, body: &[u8]) -> Status {

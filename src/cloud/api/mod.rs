@@ -6,4 +6,4 @@ mod http;
 
 pub use self::endpoint::Endpoint;
 pub(super) use self::error::{Error, Explanation, Service, Status, describe};
-pub(super) use self::http::{Http, MAX_PAGES};
+pub(super) use self::http::{Http, MAX_PAGES, parse_url};

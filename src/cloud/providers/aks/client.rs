@@ -11,7 +11,9 @@ use super::credentials;
 use super::info::API_VERSION;
 use super::pool::{parse_cluster_ref, parse_pool};
 use super::resource_id::ClusterId;
-use crate::cloud::api::{Endpoint, Error, Explanation, Http, MAX_PAGES, Service, Status};
+use crate::cloud::api::{
+    Endpoint, Error, Explanation, Http, MAX_PAGES, Service, Status, parse_url,
+};
 use crate::cloud::definition::Definition;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::message::quoted;
@@ -89,8 +91,7 @@ impl Client {
             .map_or(PUBLIC_CLOUD, Endpoint::as_str);
         let cluster = self.cluster.as_str();
         let first_page = format!("{endpoint}{cluster}/agentPools?api-version={API_VERSION}");
-        let mut url =
-            Url::parse(&first_page).map_err(|error| Error::Unreachable(error.to_string()))?;
+        let mut url = parse_url(&first_page)?;
         let http = Http::new(self.attempt_timeout)?;
         let headers = if self.anonymous {
             HeaderMap::new()

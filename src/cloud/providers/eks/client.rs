@@ -12,7 +12,9 @@ use serde_json::{Map, Value};
 use super::arn::{ClusterArn, is_valid_name};
 use super::credentials::Signer;
 use super::pool::parse_pool;
-use crate::cloud::api::{Endpoint, Error, Explanation, Http, MAX_PAGES, Service, Status};
+use crate::cloud::api::{
+    Endpoint, Error, Explanation, Http, MAX_PAGES, Service, Status, parse_url,
+};
 use crate::cloud::definition::Definition;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::message::quoted;
@@ -163,10 +165,6 @@ impl Session {
         let headers = self.signer.headers(url).await?;
         self.http.get(url, &headers, expected).await
     }
-}
-
-fn parse_url(text: &str) -> Result<Url, Error> {
-    Url::parse(text).map_err(|error| Error::Unreachable(error.to_string()))
 }
 
 fn list_failed(error: Error) -> Diagnostic {

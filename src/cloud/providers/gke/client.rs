@@ -5,7 +5,6 @@ use std::time::Duration;
 use google_cloud_auth::credentials::{Builder, CacheableResource, Credentials};
 use http::header::HOST;
 use http::{Extensions, HeaderMap};
-use reqwest::Url;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -13,7 +12,7 @@ use super::cluster_path::ClusterPath;
 use super::errors::diagnostic;
 use super::host::{self, DEFAULT_UNIVERSE};
 use super::pool::{parse_cluster_pools, parse_cluster_ref};
-use crate::cloud::api::{Endpoint, Error, Http, describe};
+use crate::cloud::api::{Endpoint, Error, Http, describe, parse_url};
 use crate::cloud::definition::Definition;
 use crate::model::diagnostic::Diagnostic;
 
@@ -64,8 +63,7 @@ impl Client {
             Some(endpoint) => endpoint.as_str().to_owned(),
             None => format!("https://{}", host::service_host(universe)),
         };
-        let url = Url::parse(&format!("{endpoint}/v1/{}?alt=json", self.cluster.as_str()))
-            .map_err(|error| Error::Unreachable(error.to_string()))?;
+        let url = parse_url(&format!("{endpoint}/v1/{}?alt=json", self.cluster.as_str()))?;
         let host = host::header_for(url.host_str().unwrap_or_default(), universe);
         headers.extend(host.and_then(|host| Some((HOST, host.parse().ok()?))));
 
