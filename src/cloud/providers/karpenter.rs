@@ -1,4 +1,5 @@
-//! Karpenter NodePools. A NodePool's definition is its `spec.template`.
+//! Karpenter NodePools. A NodePool's definition is the `template`, `replicas` and `limits` of its
+//! `spec`.
 
 mod requirements;
 
@@ -6,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::cloud::definition::{ClusterRef, Definition};
 use crate::cloud::field::{Evidence, field};
-use crate::cloud::fields::{self, entries, items, text};
+use crate::cloud::fields::{self, entries, items};
 use crate::cloud::provider::{PoolReplacement, Provider};
 use crate::cloud::provider_info::{ProviderInfo, ProviderName};
 use crate::cloud::shell::CommandLine;
@@ -22,6 +23,7 @@ pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
 const LABELS: &str = "spec.template.metadata.labels";
 const TAINTS: &str = "spec.template.spec.taints";
 const STARTUP_TAINTS: &str = "spec.template.spec.startupTaints";
+const REQUIREMENTS: &str = "spec.template.spec.requirements";
 
 const DRIFT_PAGE: Evidence = Evidence::new("Karpenter's page on disruption, under Drift");
 
@@ -56,7 +58,7 @@ pub fn parse_pool(node_pool: &Value) -> Result<Definition, Diagnostic> {
 
 /// Empty for a pool of any other provider.
 pub fn label_ranges(pool: &Definition) -> LabelRanges {
-    requirements::label_ranges(pool.get("spec.template.spec.requirements"))
+    requirements::label_ranges(pool.get(REQUIREMENTS))
 }
 
 /// `None` unless the pool is a static NodePool.
@@ -68,9 +70,9 @@ pub(super) struct Karpenter;
 
 impl Provider for Karpenter {
     fn built_in_keys(&self, pool: &Definition) -> NodeTemplate {
-        let requirements = items(pool.get("spec.template.spec.requirements"));
+        let labels = items(pool.get(REQUIREMENTS)).filter_map(requirements::required_label);
         NodeTemplate {
-            labels: requirements.filter_map(required_label).collect(),
+            labels: labels.collect(),
             taints: Vec::new(),
         }
     }
@@ -121,15 +123,5 @@ impl Provider for Karpenter {
 
     fn replacement(&self) -> Option<&dyn PoolReplacement> {
         None
-    }
-}
-
-/// A requirement that allows only one value gives every node that label.
-fn required_label(requirement: &Value) -> Option<(String, String)> {
-    match requirement["values"].as_array()?.as_slice() {
-        [value] if requirement["operator"] == "In" => {
-            Some((text(&requirement["key"]), text(value)))
-        }
-        _ => None,
     }
 }

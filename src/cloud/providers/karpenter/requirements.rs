@@ -40,6 +40,16 @@ pub fn label_ranges(requirements: &Value) -> LabelRanges {
     ranges
 }
 
+/// A requirement that allows only one value gives every node that label.
+pub fn required_label(requirement: &Value) -> Option<(String, String)> {
+    match requirement["values"].as_array()?.as_slice() {
+        [value] if requirement["operator"] == "In" => {
+            Some((text(&requirement["key"]), text(value)))
+        }
+        _ => None,
+    }
+}
+
 /// An operator or a bound that cannot be read narrows nothing, so that it causes no finding.
 fn narrow(range: &mut LabelRange, requirement: &Value) {
     let values: BTreeSet<Text> = items(&requirement["values"])
