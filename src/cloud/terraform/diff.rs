@@ -134,10 +134,11 @@ pub fn contains_true(value: &Value) -> bool {
 
 /// The providers do not distinguish an unset attribute from an empty one, and plans show either.
 fn are_equivalent(before: &Value, after: &Value) -> bool {
-    before == after || (is_zero_value(before) && is_zero_value(after))
+    before == after || (is_unset(before) && is_unset(after))
 }
 
-fn is_zero_value(value: &Value) -> bool {
+/// Stricter than `values::is_zero_value`, because a plan's values are typed: `"0"` and `"off"` are set.
+fn is_unset(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.is_empty(),
         Value::Object(fields) => fields.is_empty(),

@@ -1,4 +1,4 @@
-//! Parses GKE node pools from the output of gcloud or the API.
+//! Parses GKE node pools from the output of gcloud or the API, and reads their settings.
 
 use serde_json::Value;
 
