@@ -22,14 +22,16 @@ pub fn conflicts(
     let [winner, losers @ ..] = claims else {
         return Vec::new();
     };
-    if losers.is_empty() {
+    let is_tied = |loser: &Claim<'_>| loser.policy.priority == winner.policy.priority;
+    // The claims are ranked, so with no tie for first place no template needs to be rendered.
+    if !losers.first().is_some_and(is_tied) {
         return Vec::new();
     }
     let desired_state = |claim: &Claim<'_>| (claim.is_once(), claim.value(key, node, view));
     let winning_state = desired_state(winner);
     let mut disagreeing = losers
         .iter()
-        .take_while(|loser| loser.policy.priority == winner.policy.priority)
+        .take_while(|loser| is_tied(loser))
         .filter(|loser| desired_state(loser) != winning_state);
     let Policy { name, priority, .. } = winner.policy;
     let mut findings = Vec::new();
