@@ -20,8 +20,8 @@ pub struct ClusterSummary {
     pub policies: BTreeMap<PolicyName, PolicySummary>,
     pub findings: Vec<Diagnostic>,
     /// The findings of a node that belong to no single policy, such as a refused write. Each distinct
-    /// set has a number, so that it is stored once however many policies match the node.
-    pub shared_findings: BTreeMap<BTreeSet<DiagnosticId>, usize>,
+    /// set is stored once, however many nodes have it and however many policies match them.
+    shared_findings: Vec<BTreeSet<DiagnosticId>>,
     /// The decisions that have been made and not yet published.
     pub proposals: Decisions,
 }
@@ -36,8 +36,8 @@ pub struct PolicySummary {
     pub phase: Phase,
     /// Paused nodes are not planned, so they are neither drifted nor known to be in sync.
     pub paused: i64,
-    /// The numbers of its nodes' `shared_findings`.
-    pub shared_findings: BTreeSet<usize>,
+    /// The indexes of its nodes' sets in the cluster summary's `shared_findings`.
+    shared_findings: BTreeSet<usize>,
 }
 
 /// The `state` label of the `nodes` metric. A node is in the first state that applies to it.
@@ -90,8 +90,11 @@ impl ClusterSummary {
         let mut summary = Self::default();
         let mut findings = FindingSet::default();
         let mut named_only_pools = BTreeSet::new();
+        let mut shared_indexes = BTreeMap::new();
         for cached in nodes.iter() {
-            summary.count_node(cached, now);
+            let next_index = shared_indexes.len();
+            let shared = shared_indexes.entry(shared_finding_ids(cached, now));
+            summary.count_node(cached, *shared.or_insert(next_index), now);
             if cached.status.is_named_only {
                 named_only_pools.extend(cached.status.pool.clone());
             }
@@ -102,6 +105,10 @@ impl ClusterSummary {
                     finding.clone(),
                 );
             }
+        }
+        summary.shared_findings = vec![BTreeSet::new(); shared_indexes.len()];
+        for (ids, index) in shared_indexes {
+            summary.shared_findings[index] = ids;
         }
         let pools = summary
             .node_counts
@@ -124,13 +131,13 @@ impl ClusterSummary {
 
     /// The findings on a policy's nodes that belong to no single policy.
     pub fn findings_shared_by(&self, policy: &PolicySummary) -> BTreeSet<&DiagnosticId> {
-        let sets = self.shared_findings.iter();
-        sets.filter(|(_, number)| policy.shared_findings.contains(number))
-            .flat_map(|(ids, _)| ids)
+        let indexes = policy.shared_findings.iter();
+        indexes
+            .flat_map(|index| &self.shared_findings[*index])
             .collect()
     }
 
-    fn count_node(&mut self, cached: &CachedNode, now: Instant) {
+    fn count_node(&mut self, cached: &CachedNode, shared_index: usize, now: Instant) {
         let status = &cached.status;
         let pool = status.pool.clone().unwrap_or_else(|| PoolName::new(""));
         let state = NodeState::of(cached, now);
@@ -147,14 +154,6 @@ impl ClusterSummary {
             self.policies.entry(name.clone()).or_default().drifted += 1;
         }
 
-        let shared = cached
-            .findings(now)
-            .filter(|finding| finding.subject.policy.is_none() || finding.rule == Rule::Conflict)
-            .map(Diagnostic::id);
-        let next_number = self.shared_findings.len();
-        let shared = self.shared_findings.entry(shared.collect());
-        let shared = *shared.or_insert(next_number);
-
         for name in &status.matched {
             let policy = self.policies.entry(name.clone()).or_default();
             policy.matched += 1;
@@ -163,7 +162,15 @@ impl ClusterSummary {
             } else if !drifted_from.contains(name) && !status.behind.contains(name) {
                 policy.updated += 1;
             }
-            policy.shared_findings.insert(shared);
+            policy.shared_findings.insert(shared_index);
         }
     }
+}
+
+fn shared_finding_ids(cached: &CachedNode, now: Instant) -> BTreeSet<DiagnosticId> {
+    cached
+        .findings(now)
+        .filter(|finding| finding.subject.policy.is_none() || finding.rule == Rule::Conflict)
+        .map(Diagnostic::id)
+        .collect()
 }
