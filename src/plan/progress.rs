@@ -25,18 +25,19 @@ pub fn progress_finding(newest: &Policy, rollout: &Rollout, census: &Census) -> 
             format!("wait, or set `approved: {revision}` in the policy to resume now"),
         )
         .with_cause("recovering"),
-        (None, Some(limit)) if rollout.at_limit && reached == census.nodes().len() => Diagnostic::new(
-            Rule::RollingOut,
-            format!("revision {revision} is at its limit of {limit}, on {extent}"),
-            format!("to make it stable, remove `rollout.limit`; {go_back}"),
-        )
-        .with_cause(format!("limit {limit}")),
-        (None, Some(limit)) if rollout.at_limit => Diagnostic::new(
-            Rule::RollingOut,
-            format!("revision {revision} is at its limit of {limit}, on {extent}"),
-            format!("to go on, raise or remove `rollout.limit`; {go_back}"),
-        )
-        .with_cause(format!("limit {limit}")),
+        (None, Some(limit)) if rollout.at_limit => {
+            let go_on = if reached == census.nodes().len() {
+                "to make it stable, remove `rollout.limit`"
+            } else {
+                "to go on, raise or remove `rollout.limit`"
+            };
+            Diagnostic::new(
+                Rule::RollingOut,
+                format!("revision {revision} is at its limit of {limit}, on {extent}"),
+                format!("{go_on}; {go_back}"),
+            )
+            .with_cause(format!("limit {limit}"))
+        }
         (None, _) => {
             let step = rollout.step + 1;
             let steps = settings.steps.len().max(rollout.step) + 1;

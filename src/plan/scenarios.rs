@@ -10,6 +10,7 @@ use super::transition::{PendingRevisions, Transition, Transitions};
 use crate::model::name::PolicyName;
 use crate::model::node::Node;
 use crate::model::policy::Policy;
+use crate::model::policy_set::PolicySet;
 use crate::model::record::Record;
 use crate::model::revision::Revision;
 
@@ -140,15 +141,8 @@ impl Planner {
             priority: loser.priority.saturating_add(1),
             ..Policy::clone(loser)
         });
-        let replace = |policy: &Arc<Policy>| {
-            Arc::clone(if policy.name == *name {
-                &winner
-            } else {
-                policy
-            })
-        };
         Some(Self {
-            policy_set: Arc::new(self.policy_set.with_revisions(replace)),
+            policy_set: self.policy_set_with(&winner),
             ..self.clone()
         })
     }
@@ -176,14 +170,7 @@ impl Planner {
             suspend: false,
             ..Policy::clone(suspended)
         });
-        let replace = |policy: &Arc<Policy>| {
-            Arc::clone(if policy.name == *name {
-                &resumed
-            } else {
-                policy
-            })
-        };
-        planner.policy_set = Arc::new(self.policy_set.with_revisions(replace));
+        planner.policy_set = self.policy_set_with(&resumed);
         if let Some(transition) = planner.transitions.0.get_mut(name) {
             *transition = Transition::new(
                 &resumed,
@@ -192,5 +179,16 @@ impl Planner {
             );
         }
         planner
+    }
+
+    /// The policy set with `replacement` in place of the policy that has its name.
+    fn policy_set_with(&self, replacement: &Arc<Policy>) -> Arc<PolicySet> {
+        Arc::new(self.policy_set.with_revisions(|policy| {
+            if policy.name == replacement.name {
+                Arc::clone(replacement)
+            } else {
+                Arc::clone(policy)
+            }
+        }))
     }
 }
