@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::api::unless_missing;
 use super::collection::Collection;
 use super::{ApiClient, Error, discovery};
 
@@ -20,8 +21,6 @@ pub async fn list_if_served(api: &ApiClient) -> Result<Vec<Value>, Error> {
 pub async fn list(api: &ApiClient) -> Result<Vec<Value>, Error> {
     let collection = Collection::at(format!("/apis/{GROUP}/v1/{PLURAL}"));
     let mut pools = Vec::new();
-    match api.list(&collection, |pool| pools.push(pool)).await {
-        Err(error) if error.code() != Some(404) => Err(error),
-        _ => Ok(pools),
-    }
+    unless_missing(api.list(&collection, |pool| pools.push(pool)).await)?;
+    Ok(pools)
 }

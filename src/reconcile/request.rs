@@ -149,7 +149,7 @@ impl Write {
 
 /// The plan's new record, as a change to its annotation. If only the annotation that names the
 /// machine changes, that change stands in for it.
-pub fn record_change(node: &Node, plan: &Plan) -> Option<Change> {
+fn record_change(node: &Node, plan: &Plan) -> Option<Change> {
     let (key, to) = match &plan.record {
         Some(record) => (record::key(), record.clone()),
         None => (machine::key(), plan.machine.clone()?),

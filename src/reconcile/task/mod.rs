@@ -17,7 +17,7 @@ pub use self::context::{Context, Decision, Driver, Next, Observation, PodUpdates
 pub use self::findings::pods_unreadable;
 use self::pod_wait::PodWait;
 pub use self::state::{NodeTask, STOP_GRACE};
-use super::request::{Request, Write, WriteKind, record_change};
+use super::request::{Request, Write, WriteKind};
 use super::retry::Failure;
 use crate::cluster::pods::Consistency;
 use crate::model::change::Change;
@@ -165,8 +165,7 @@ impl NodeTask {
             .iter()
             .any(|change| record::is_annotation(&change.key));
         let wants_write = context.writes
-            && (!plan.changes.is_empty()
-                || (record_change(node, plan).is_some() && !is_record_deferred));
+            && (!plan.changes.is_empty() || (plan.changes_record() && !is_record_deferred));
         let has_request = completion.is_some()
             || wants_write
             || self.must_read_node()
