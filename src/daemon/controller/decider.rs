@@ -77,7 +77,7 @@ struct CaseRecord {
 /// What a set of answers has led to, besides new decisions.
 #[derive(Default)]
 pub struct Conclusions {
-    pub prunable: Vec<PolicyName>,
+    pub prunable: BTreeSet<PolicyName>,
     pub occurrences: Vec<Occurrence>,
 }
 
@@ -353,7 +353,7 @@ impl Decider {
                     continue;
                 }
             } else if case.question == Question::Guard(Edit::Prune) && !is_harmful {
-                conclusions.prunable.push(name.clone());
+                conclusions.prunable.insert(name.clone());
                 conclusions.occurrences.push(Occurrence::LetThrough {
                     policy: name.clone(),
                     revision: None,

@@ -99,10 +99,7 @@ impl Controller {
         self.effects
             .extend(conclusions.occurrences.into_iter().map(Effect::Report));
         if !conclusions.prunable.is_empty() {
-            self.pruner.allow(
-                conclusions.prunable.into_iter().collect(),
-                &mut self.effects,
-            );
+            self.pruner.allow(conclusions.prunable, &mut self.effects);
             self.replan_all(Trigger::PolicyEdit);
         }
         self.reconsider(Trigger::PolicyEdit);
