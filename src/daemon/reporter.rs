@@ -228,7 +228,6 @@ fn log(finding: &Diagnostic) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::name::PolicyName;
 
     fn held(policy: &str, key: &str, cause: &str) -> Diagnostic {
         Diagnostic::new(Rule::Held, "held", "drain the node")

@@ -186,7 +186,7 @@ impl Assessment {
     }
 
     /// What the guard judges against, which includes the revisions that are approved in this round.
-    pub fn guard_baseline(&self) -> Planner {
+    fn guard_baseline(&self) -> Planner {
         let approved = self
             .cases
             .iter()

@@ -44,7 +44,7 @@ impl Scheduler {
         self.in_flight.is_empty()
     }
 
-    pub fn has_slot(&self, priority: Priority, now: Instant) -> bool {
+    fn has_slot(&self, priority: Priority, now: Instant) -> bool {
         if self.limit.paused_until(now).is_some() {
             return false;
         }

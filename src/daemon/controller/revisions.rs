@@ -12,7 +12,7 @@ use crate::reconcile::assess::{Answer, Assessment};
 
 impl Controller {
     /// An agent sees one node only, so it cannot judge an edit.
-    pub(super) fn is_decider(&self) -> bool {
+    fn is_decider(&self) -> bool {
         self.is_leader && self.config.node.is_none()
     }
 
