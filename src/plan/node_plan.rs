@@ -34,8 +34,8 @@ pub struct Plan {
     pub findings: Vec<Diagnostic>,
     /// The policies that are in the node's record but not in the policy set, and whose keys stay.
     pub orphans: BTreeSet<PolicyName>,
-    /// The labels that decided which policies match, and the taints in the next record. If one of
-    /// them changes before the write reaches the API server, the plan is no longer valid.
+    /// The labels and annotations that decided which policies match, and the taints in the next
+    /// record. If one changes before the write reaches the API server, the plan is no longer valid.
     pub preconditions: BTreeSet<Key>,
     /// Changes to `NoExecute` taints that cannot be decided without the node's pods. The caller
     /// fetches the pods and plans again.

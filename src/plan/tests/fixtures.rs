@@ -23,8 +23,8 @@ pub const POLICY_SETTING_A: NamedSpec<'_> = ("p", "labels: {a: '1'}");
 /// Policy `p` with no keys.
 pub const POLICY_WITHOUT_KEYS: NamedSpec<'_> = ("p", "");
 
-/// `spec` is a YAML flow mapping without its braces. With no `pools` or `selector`, the policy
-/// matches every node.
+/// `spec` is a YAML flow mapping without its braces. With no `pools`, `names` or `selector`, the
+/// policy matches every node.
 pub fn policy(name: &str, spec: &str) -> Arc<Policy> {
     let has_scope = ["pools:", "names:", "selector:"]
         .iter()

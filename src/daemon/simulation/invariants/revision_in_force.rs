@@ -44,7 +44,7 @@ impl Invariant for RevisionInForce {
     }
 }
 
-/// The rule of the contract that allows the change, if there is one.
+/// The rule that allows the change, if there is one.
 fn justification(
     change: &Change,
     write: &SentWrite,
