@@ -12,6 +12,7 @@ mod placement;
 mod pull_requests;
 pub mod scheduler;
 mod selectors;
+mod terms;
 
 use serde_json::Value;
 use testbed::{NewNode, Outcome, Scratch, node};

@@ -124,6 +124,31 @@ fn a_running_pod_whose_node_loses_a_selected_label_fails_at_the_kubelets_next_re
 }
 
 #[test]
+fn a_dump_with_no_pods_warns_of_a_pending_no_execute_taint() {
+    let fixture =
+        Fixture::web_and_gpu().with_policy("pools: [gpu], taints: [{key: k, effect: NoExecute}]");
+    assert_one_finding(
+        &fixture.check(&deployment("a", "")),
+        "displaced",
+        &["a dump shows no pods"],
+    );
+    let running = pod("name: p", "nodeName: gpu-1") + "status: {phase: Running}\n";
+    assert_one_finding(
+        &fixture.check(&running),
+        "displaced",
+        &["would evict running pods", "default/p"],
+    );
+    let owner =
+        "ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: d, controller: true}]";
+    let daemon = running.replace("name: p", &format!("name: p, {owner}"));
+    assert_one_finding(
+        &fixture.check(&daemon),
+        "displaced",
+        &["will evict these DaemonSet pods", "cordoned"],
+    );
+}
+
+#[test]
 fn a_pod_that_can_land_on_another_operating_system_is_a_warning() {
     let windows = || node("win-1", "win").label("kubernetes.io/os", "windows");
     let open = Fixture::with_nodes([node("web-1", "web"), windows()]);
