@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::harness::{Harness, policy};
-use crate::workloads::scheduler::{EFFECTS, Generator, KEYS, NODES_PER_GROUP, VALUES};
+use crate::workloads::generator::{EFFECTS, Generator, KEYS, NODES_PER_GROUP, VALUES};
 
 const SEED: u64 = 20_250_212;
 /// Each group has its own nodes, pods and policy, so that one cluster can test many edits.

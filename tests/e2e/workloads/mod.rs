@@ -5,12 +5,13 @@
 
 mod autoscalers;
 mod files;
+pub mod generator;
 mod guide;
 mod live;
 mod merging;
 mod placement;
 mod pull_requests;
-pub mod scheduler;
+mod scheduler;
 mod selectors;
 mod terms;
 
