@@ -3,8 +3,8 @@
 use serde_json::json;
 use testbed::{Cluster, Scratch, eventually, node, programs};
 
+use crate::at_risk::bare_node;
 use crate::harness::{Harness, POLICIES_PATH, await_finding, node_dump, offline, policy};
-use crate::platforms::bare_node;
 
 const RELEASED_CRD: &str = "tests/e2e/compatibility/releases/0.1.0/upgrade/crd.yaml";
 

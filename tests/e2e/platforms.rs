@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
-use testbed::{Action, Cluster, NewNode, POOL_LABEL, Proxy, Scratch, node};
+use testbed::{Action, Cluster, NewNode, Proxy, Scratch, node};
 
+pub use crate::at_risk::bare_node;
 use crate::harness::{
     GPU_SPEC, Harness, STARTUP_TAINT, await_finding, has_gpu_keys, node_dump, offline, policy,
 };
@@ -12,14 +13,6 @@ use crate::harness::{
 const OWNER_KIND: &str = "cluster.x-k8s.io/owner-kind";
 const OWNER_NAME: &str = "cluster.x-k8s.io/owner-name";
 const MACHINE: &str = "machine.openshift.io/machine";
-
-/// A node with no pool label.
-pub fn bare_node(name: &str) -> NewNode {
-    let mut node = node(name, "");
-    let labels = node.0["metadata"]["labels"].as_object_mut().unwrap();
-    labels.remove(POOL_LABEL);
-    node
-}
 
 fn in_machine_set(name: &str, machine_set: &str) -> NewNode {
     bare_node(name)

@@ -1,16 +1,10 @@
 //! Nodes that are not what poolkeeper expects: gone, unknown, or without their pool label.
 
-use testbed::{Action, Cluster, NODES, NewNode, POOL_LABEL, Proxy, eventually, node};
+use testbed::{Action, Cluster, NODES, POOL_LABEL, Proxy, eventually, node};
 
 use super::fixtures::{await_event, via_proxy};
+use crate::at_risk::bare_node;
 use crate::harness::{GPU_SPEC, Harness, await_finding, has_finding, has_gpu_keys, scrape_metrics};
-
-fn node_without_pool(name: &str) -> NewNode {
-    let mut node = node(name, "");
-    let labels = node.0["metadata"]["labels"].as_object_mut().unwrap();
-    labels.remove(POOL_LABEL);
-    node
-}
 
 #[test]
 fn a_node_that_registers_again_without_its_pool_label_gets_a_warning_and_an_event() {
@@ -20,7 +14,7 @@ fn a_node_that_registers_again_without_its_pool_label_gets_a_warning_and_an_even
     let daemon = cluster.start("-f policies");
     cluster.await_node("n1", has_gpu_keys);
     cluster.delete_node("n1");
-    cluster.register(node_without_pool("n1"));
+    cluster.register(bare_node("n1"));
     await_finding(&daemon, "no-pool");
     let event = await_event(&cluster, "n1", "NoPool");
     assert_eq!(event["type"], "Warning");
@@ -38,7 +32,7 @@ fn a_node_that_registers_again_without_its_pool_label_gets_a_warning_and_an_even
 fn a_node_that_lost_its_pool_label_while_poolkeeper_was_down_gets_a_warning_and_an_event() {
     let cluster = Cluster::shared();
     cluster.write_policy("gpu", GPU_SPEC);
-    cluster.register(node_without_pool("n1"));
+    cluster.register(bare_node("n1"));
     let daemon = cluster.start("-f policies");
     assert_eq!(await_event(&cluster, "n1", "NoPool")["type"], "Warning");
     daemon.stop().stderr_has("has no pool label");
