@@ -37,24 +37,20 @@ impl Cluster {
     /// every test that creates only nodes, and pods, Events and Leases in `default`.
     pub fn shared() -> Self {
         let idle = IDLE_CONTROL_PLANES.lock().unwrap().pop();
-        Self::new(idle.unwrap_or_else(ControlPlane::start), true)
+        let cluster = Self {
+            plane: Some(idle.unwrap_or_else(ControlPlane::start)),
+            is_reusable: true,
+            audit_offset: Cell::new(0),
+            files: Scratch::default(),
+        };
+        cluster.forget_requests();
+        cluster
     }
 
     /// A cluster that is destroyed after the test, for tests that install or break things.
     pub fn fresh() -> Self {
         let mut cluster = Self::shared();
         cluster.is_reusable = false;
-        cluster
-    }
-
-    fn new(plane: ControlPlane, is_reusable: bool) -> Self {
-        let cluster = Self {
-            plane: Some(plane),
-            is_reusable,
-            audit_offset: Cell::new(0),
-            files: Scratch::default(),
-        };
-        cluster.forget_requests();
         cluster
     }
 

@@ -23,7 +23,7 @@ pub struct ControlPlane {
     etcd: Option<Process>,
     etcd_peer_url: String,
     pub etcd_url: String,
-    pub port: u16,
+    port: u16,
     pub admin: Client,
     /// The random part of every token, because other users of the machine can reach loopback.
     secret: String,
