@@ -198,7 +198,7 @@ fn trigger_fault(soak: &mut Soak) {
     eventually("the fault is injected", || soak.proxy.fault_count() > 0);
 }
 
-/// Holds the first write to a new node until `overtake` has changed the node. Returns the
+/// Holds the first write to a new node until `concurrent_change` has changed the node. Returns the
 /// node's name.
 fn race(soak: &mut Soak, concurrent_change: impl Fn(&mut Soak, &str)) -> String {
     soak.workload.churn();
