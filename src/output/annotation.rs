@@ -45,14 +45,29 @@ impl Annotation {
     pub fn code(&self) -> &'static str {
         self.rule.map_or("drift", Rule::id)
     }
+
+    /// The title, and below it the lines.
+    pub fn text(&self) -> String {
+        format!("{}\n{}", self.title, self.lines.join("\n"))
+    }
+
+    fn add_contexts_to_title(&mut self, contexts: &[&str]) {
+        let noun = match contexts {
+            [] => return,
+            [_] => "context",
+            _ => "contexts",
+        };
+        let names = join_truncated(contexts, MAX_CONTEXTS_NAMED);
+        self.title += &format!(" · {noun} {}", escape_control(&names));
+    }
 }
 
-/// A cluster's findings, and then its drift.
-pub fn annotations(Section { context, overview }: &Section<'_>) -> Vec<Annotation> {
-    let mut annotations = without_context(overview);
+/// A cluster's findings, and then its drift. `root` is the `checkout_root`.
+pub fn annotations(Section { context, overview }: &Section<'_>, root: &Path) -> Vec<Annotation> {
+    let mut annotations = without_context(overview, root);
     if let Some(context) = context {
         for annotation in &mut annotations {
-            annotation.title += &format!(" · context {}", escape_control(context));
+            annotation.add_contexts_to_title(&[*context]);
             annotation.identity += &format!(" {context}");
         }
     }
@@ -61,10 +76,11 @@ pub fn annotations(Section { context, overview }: &Section<'_>) -> Vec<Annotatio
 
 /// Those of all clusters. One that several clusters have in the same place and words is given once.
 pub fn merged_annotations(sections: &[Section<'_>]) -> Vec<Annotation> {
+    let root = checkout_root();
     let mut merged: Vec<(Annotation, Vec<&str>)> = Vec::new();
     let mut positions = BTreeMap::new();
     for Section { context, overview } in sections {
-        for annotation in without_context(overview) {
+        for annotation in without_context(overview, &root) {
             let place = annotation.places.first();
             let key = (
                 annotation.identity.clone(),
@@ -84,26 +100,17 @@ pub fn merged_annotations(sections: &[Section<'_>]) -> Vec<Annotation> {
         }
     }
     let with_contexts = |(mut annotation, contexts): (Annotation, Vec<&str>)| {
-        if !contexts.is_empty() {
-            let noun = if contexts.len() == 1 {
-                "context"
-            } else {
-                "contexts"
-            };
-            let names = join_truncated(contexts, MAX_CONTEXTS_NAMED);
-            annotation.title += &format!(" · {noun} {}", escape_control(&names));
-        }
+        annotation.add_contexts_to_title(&contexts);
         annotation
     };
     merged.into_iter().map(with_contexts).collect()
 }
 
-fn without_context(overview: &Overview<'_>) -> Vec<Annotation> {
-    let root = checkout_root();
+fn without_context(overview: &Overview<'_>, root: &Path) -> Vec<Annotation> {
     let findings = overview.findings.iter();
-    let mut annotations: Vec<_> = findings.map(|finding| of_finding(finding, &root)).collect();
+    let mut annotations: Vec<_> = findings.map(|finding| of_finding(finding, root)).collect();
     if let Some(drift) = &overview.drift {
-        annotations.extend(of_drift(drift, overview, &root));
+        annotations.extend(of_drift(drift, overview, root));
     }
     for annotation in &mut annotations {
         for text in annotation.lines.iter_mut().chain([&mut annotation.title]) {
@@ -211,7 +218,7 @@ fn of_drift(drift: &Drift<'_>, overview: &Overview<'_>, root: &Path) -> Vec<Anno
 }
 
 /// GitHub resolves paths from the root of the checkout, wherever the command was run.
-fn checkout_root() -> PathBuf {
+pub fn checkout_root() -> PathBuf {
     let workspace = env::var_os("GITHUB_WORKSPACE").filter(|path| !path.is_empty());
     let root = workspace.map_or(PathBuf::from("."), PathBuf::from);
     root.canonicalize().unwrap_or(root)

@@ -44,7 +44,7 @@ fn command(annotation: &Annotation) -> String {
     }
     properties.push(format!("title={}", escape_property(&annotation.title)));
     // The job's log shows the message without the title, so the message has to name its subject too.
-    let message = format!("{}\n{}", annotation.title, annotation.lines.join("\n"));
+    let message = annotation.text();
     format!(
         "::{level} {}::{}",
         properties.join(","),

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::annotation::{Annotation, Place, annotations};
+use super::annotation::{Annotation, Place, annotations, checkout_root};
 use super::json;
 use super::overview::{Document, Section};
 use crate::model::revision::stable_hash;
@@ -16,12 +16,13 @@ const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
 pub fn render(document: &Document<'_>) -> String {
+    let root = checkout_root();
     let mut invocations = Vec::new();
     let mut results = Vec::new();
     let mut rules = BTreeSet::new();
     for section in &document.sections {
         let mut notifications = Vec::new();
-        for annotation in annotations(section) {
+        for annotation in annotations(section, &root) {
             if section.overview.has_failed {
                 notifications.push(json!({"level": "error", "message": message(&annotation)}));
             }
@@ -150,7 +151,7 @@ fn level(severity: Severity) -> &'static str {
 /// Even in SARIF's plain text, brackets make a link and braces a placeholder.
 fn message(annotation: &Annotation) -> Value {
     let mut text = String::new();
-    for c in format!("{}\n{}", annotation.title, annotation.lines.join("\n")).chars() {
+    for c in annotation.text().chars() {
         match c {
             '\\' | '[' | ']' => text.extend(['\\', c]),
             '{' | '}' => text.extend([c, c]),
