@@ -24,6 +24,8 @@ pub trait Outcome: Render {
     const TAKES_WAIVERS: bool = true;
     /// Whether its findings also go to standard error, where they are shown with their source.
     const LOGS_FINDINGS: bool = false;
+    /// Whether an `--allow` value that matches none of its findings gets a warning.
+    const LOGS_UNUSED_ALLOWANCES: bool = true;
 
     fn findings(&mut self) -> &mut [Diagnostic];
 
@@ -52,6 +54,8 @@ impl Outcome for Migration {
 
 impl Outcome for Validation {
     const LOGS_FINDINGS: bool = true;
+    // `validate` is also given the allowances that are meant for later commands.
+    const LOGS_UNUSED_ALLOWANCES: bool = false;
 
     fn findings(&mut self) -> &mut [Diagnostic] {
         &mut self.warnings
@@ -149,11 +153,11 @@ impl<'a> Printer<'a> {
         let findings = outcome.findings();
         self.mark_accepted(findings);
         if T::LOGS_FINDINGS {
-            // This is `validate`, which is given the allowances that are meant for later commands.
-            for finding in findings {
+            for finding in findings.iter() {
                 diagnostics::write(finding, self.settings.log_format);
             }
-        } else {
+        }
+        if T::LOGS_UNUSED_ALLOWANCES {
             self.waivers.log_unused(&Vec::from_iter(&*findings));
         }
         let context = || self.target.context_in_use();
@@ -199,7 +203,7 @@ pub async fn print_fleet<T: Outcome>(
         findings.extend(&*outcome.findings());
     }
     // An allowance may be meant for a cluster that could not be read.
-    if exit != Exit::Error {
+    if T::LOGS_UNUSED_ALLOWANCES && exit != Exit::Error {
         waivers.log_unused(&findings);
     }
     stdout::write(output::render_fleet(&fleet, settings.output))?;
