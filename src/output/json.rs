@@ -9,7 +9,7 @@ use std::ops::Not;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use crate::app::{explain, pools, validate};
+use crate::app::{explain, migration, pools, validate};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::{baseline, change, report, workflow_command};
 
@@ -165,6 +165,24 @@ struct KeyOwnership<'a> {
     last_written_at: Option<String>,
     at_risk: bool,
     owner: &'a str,
+}
+
+/// The output of `migration`.
+#[derive(Serialize)]
+pub struct MigrationReport<'a> {
+    #[serde(flatten)]
+    report: Report<'a>,
+    migration: Migration<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Migration<'a> {
+    blue: &'a str,
+    green: Option<&'a str>,
+    phase: String,
+    next: &'a [String],
+    way_back: &'a [String],
 }
 
 /// The output of `pools`.
@@ -324,6 +342,21 @@ impl<'a> From<&'a explain::Explanation> for Explanation<'a> {
             keys: keys.collect(),
             changes: explanation.changes.iter().map(Change::from).collect(),
             findings: explanation.findings.iter().map(Finding::from).collect(),
+        }
+    }
+}
+
+impl<'a> From<&'a migration::Migration> for MigrationReport<'a> {
+    fn from(migration: &'a migration::Migration) -> Self {
+        Self {
+            report: Report::from(&migration.report),
+            migration: Migration {
+                blue: &migration.blue,
+                green: migration.green.as_deref(),
+                phase: migration.progress.phase.to_string(),
+                next: &migration.next,
+                way_back: &migration.way_back,
+            },
         }
     }
 }

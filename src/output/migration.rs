@@ -16,36 +16,9 @@ use crate::model::rule::Severity;
 
 const MAX_NAMED: usize = 3;
 
-/// Like the types in `json`, these may gain fields, but never lose or change one.
-#[derive(Serialize)]
-struct JsonReport<'a> {
-    #[serde(flatten)]
-    report: json::Report<'a>,
-    migration: JsonMigration<'a>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct JsonMigration<'a> {
-    blue: &'a str,
-    green: Option<&'a str>,
-    phase: String,
-    next: &'a [String],
-    way_back: &'a [String],
-}
-
 impl Render for Migration {
     fn json(&self) -> impl Serialize {
-        JsonReport {
-            report: json::Report::from(&self.report),
-            migration: JsonMigration {
-                blue: &self.blue,
-                green: self.green.as_deref(),
-                phase: self.progress.phase.to_string(),
-                next: &self.next,
-                way_back: &self.way_back,
-            },
-        }
+        json::MigrationReport::from(self)
     }
 
     fn blocks(&self) -> Vec<Block> {
