@@ -87,11 +87,7 @@ impl Target {
             .iter()
             .any(|path| Source::is_pipe(path))
         {
-            flags.extend(
-                self.definition_arguments
-                    .iter()
-                    .map(|argument| shell::quote(argument)),
-            );
+            flags.extend(self.definition_flags());
         }
         cloud::Tools {
             connection_flags: self.connection_flags().join(" "),
@@ -147,6 +143,11 @@ impl Target {
         flags
     }
 
+    fn definition_flags(&self) -> Vec<String> {
+        let arguments = self.definition_arguments.iter();
+        arguments.map(|argument| shell::quote(argument)).collect()
+    }
+
     /// The `import` command that sees the same policies, nodes and definitions.
     pub(super) fn import_command(&self) -> String {
         let mut words = vec!["poolkeeper import".to_owned()];
@@ -154,14 +155,7 @@ impl Target {
         if let Some(path) = &self.node_dump {
             words.push(flag("--nodes", &path.display().to_string()));
         }
-        let arguments = self.definition_arguments.iter();
-        words.extend(arguments.map(|argument| shell::quote(argument)));
-        words.join(" ")
-    }
-
-    pub(super) fn command_line(&self, subcommand: &str) -> String {
-        let mut words = vec![format!("poolkeeper {subcommand}")];
-        words.extend(self.flags());
+        words.extend(self.definition_flags());
         words.join(" ")
     }
 
@@ -173,11 +167,11 @@ impl Target {
     }
 
     pub(super) fn apply_command_for_all_nodes(&self) -> String {
-        let mut words = vec![self.command_line("apply")];
+        let mut words = vec!["poolkeeper apply".to_owned()];
+        words.extend(self.flags());
         // The guard counts empty pools, which only their definitions show.
         if self.guard {
-            let arguments = self.definition_arguments.iter();
-            words.extend(arguments.map(|argument| shell::quote(argument)));
+            words.extend(self.definition_flags());
         }
         words.join(" ")
     }
