@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use tracing::{info, warn};
 
@@ -15,7 +14,6 @@ use crate::input::policies::{Files, LoadedPolicies, LoadedPolicy, read_files};
 use crate::input::{Source, directory};
 use crate::model::name::PolicyName;
 use crate::model::policy_set::PolicySet;
-use crate::plan::{Mode, Planner, UndoTargets};
 
 /// Whether a command can do its job with no policy at all.
 #[derive(Clone, Copy, PartialEq)]
@@ -126,14 +124,4 @@ pub async fn from_cluster(target: &Target) -> Result<Policies, cluster::Error> {
         set: loaded.into_policy_set(Vec::new()),
         published,
     })
-}
-
-/// The planner that `apply` uses for this target, if no revision has to wait.
-pub fn planner(target: &Target, policy_set: Arc<PolicySet>, prune: UndoTargets) -> Planner {
-    let mode = Mode::Reconcile {
-        prune,
-        // Files may be only some of the policies, and one of the others may have a taint.
-        removes_startup_taint: target.prune || target.policies_come_from_cluster(),
-    };
-    Planner::new(policy_set, target.conventions.clone(), mode)
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use tracing::warn;
 
-use super::policies::{self, Policies};
+use super::policies::Policies;
 use super::published::Published;
 use super::step;
 use super::target::Target;
@@ -21,7 +21,7 @@ use crate::model::policy::Policy;
 use crate::model::policy_set::PolicySet;
 use crate::model::record::Record;
 use crate::plan::decide::next_without_history;
-use crate::plan::{Phase, Planner, Transition, Transitions, UndoTargets};
+use crate::plan::{Mode, Phase, Planner, Transition, Transitions, UndoTargets};
 use crate::reconcile::assess::{Answer, Assessment, Case, GuardMode};
 use crate::reconcile::guard::Sources;
 
@@ -124,7 +124,13 @@ impl<'a> Revisions<'a> {
 
     /// The planner for what has been decided so far.
     pub fn planner(&self) -> Planner {
-        policies::planner(self.target, self.policy_set.clone(), self.prune.clone())
+        let target = self.target;
+        let mode = Mode::Reconcile {
+            prune: self.prune.clone(),
+            // Files may be only some of the policies, and one of the others may have a taint.
+            removes_startup_taint: target.prune || target.policies_come_from_cluster(),
+        };
+        Planner::new(self.policy_set.clone(), target.conventions.clone(), mode)
             .with_transitions(self.transitions())
     }
 
