@@ -14,8 +14,7 @@ use crate::model::effect::Effect;
 use crate::model::location::{FieldPath, Span};
 use crate::model::message::quoted;
 use crate::model::rule::Rule;
-use crate::model::suggest::did_you_mean;
-use crate::model::validate::missing_space_fix;
+use crate::model::suggest::{did_you_mean, missing_space_fix};
 
 /// The methods that validate a part return whether it stays in the document.
 #[derive(Default)]

@@ -1,4 +1,6 @@
-//! Finds the name that the user probably meant to type.
+//! Finds what the user probably meant to type.
+
+use super::label;
 
 /// Longer input is truncated, because edit distance takes quadratic time.
 const MAX_COMPARED_CHARS: usize = 320;
@@ -31,6 +33,17 @@ pub fn did_you_mean<'a>(
     let candidate = nearest(word, candidates)?;
     let max_distance = (candidate.len() / 4).max(2);
     (distance(word, candidate) <= max_distance).then_some(candidate)
+}
+
+/// The fix for `team:payments` or `team=payments`, where the user meant `team: payments`.
+pub fn missing_space_fix(text: &str) -> Option<String> {
+    let (key, value) = text.trim_end_matches(':').split_once([':', '='])?;
+    if label::check_key(key).is_err() || value.is_empty() || value.starts_with(' ') {
+        return None;
+    }
+    Some(format!(
+        "write `{key}: {value}`, with a space after the colon"
+    ))
 }
 
 fn distance(a: &str, b: &str) -> usize {

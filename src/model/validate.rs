@@ -20,6 +20,7 @@ use super::spec::{
     AbsentSpec, AbsentTaintSpec, ExpressionSpec, MAX_KEYS, MAX_NODE_NAME_LENGTH, SelectorSpec,
     Spec, TaintSpec,
 };
+use super::suggest::missing_space_fix;
 use super::template::Template;
 use super::text::Text;
 use super::{cloud, label, template_faults};
@@ -91,17 +92,6 @@ pub fn validate(spec: Spec, conventions: &Conventions) -> ValidatedSpec {
         desired: validator.desired,
         spec,
     }
-}
-
-/// The fix for `team:payments` or `team=payments`, where the user meant `team: payments`.
-pub fn missing_space_fix(text: &str) -> Option<String> {
-    let (key, value) = text.trim_end_matches(':').split_once([':', '='])?;
-    if label::check_key(key).is_err() || value.is_empty() || value.starts_with(' ') {
-        return None;
-    }
-    Some(format!(
-        "write `{key}: {value}`, with a space after the colon"
-    ))
 }
 
 fn spec_field(segments: &[&str]) -> FieldPath {

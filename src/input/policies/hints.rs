@@ -5,7 +5,7 @@ use crate::model::diagnostic::Diagnostic;
 use crate::model::location::Span;
 use crate::model::message::quoted;
 use crate::model::rule::Rule;
-use crate::model::validate::missing_space_fix;
+use crate::model::suggest::missing_space_fix;
 
 const MAX_QUOTED_LINE_BYTES: usize = 200;
 const NO_BREAK_SPACE: char = '\u{a0}';
