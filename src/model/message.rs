@@ -28,7 +28,7 @@ pub fn escape_control(text: &str) -> Cow<'_, str> {
 }
 
 /// Control characters, and Unicode's line separators and bidirectional overrides.
-fn needs_escape(c: char) -> bool {
+pub fn needs_escape(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

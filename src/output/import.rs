@@ -10,7 +10,7 @@ use crate::analysis::at_risk::AtRisk;
 use crate::analysis::import::{LeftOut, PoolProposal, Proposal, ProposedPolicy, ProposedScope};
 use crate::app::Error;
 use crate::model::key::Key;
-use crate::model::message::{escape_control, pluralize};
+use crate::model::message::{escape_control, needs_escape, pluralize};
 use crate::model::spec::{API_VERSION, KIND};
 use crate::model::workflow_command;
 
@@ -152,9 +152,7 @@ fn comment(text: &str) -> String {
 fn string(text: &str) -> String {
     let mut escaped = String::new();
     for c in json!(text).to_string().chars() {
-        if c.is_control()
-            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffd}'..='\u{ffff}')
-        {
+        if needs_escape(c) || matches!(c, '\u{feff}' | '\u{fffd}'..='\u{ffff}') {
             escaped += &format!("\\u{:04x}", u32::from(c));
         } else {
             escaped.push(c);
