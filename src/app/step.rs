@@ -1,4 +1,5 @@
-//! The finding that says what remains of a rollout that `apply` moves one step at a time.
+//! A rollout that `apply` moves one step at a time: which nodes count, and the finding that says
+//! what remains.
 
 use std::collections::BTreeSet;
 

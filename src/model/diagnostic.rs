@@ -105,14 +105,13 @@ impl Subject {
         if kind.contains('"') {
             return Vec::new();
         }
-        let mut scopes = vec![
-            format!("{kind}/{name}"),
-            format!("{}/{name}", kind.to_lowercase()),
-        ];
-        // For an object with no namespace, that would also be one of this name in a namespace.
-        scopes.truncate(if name.contains('/') { 2 } else { 1 });
-        if name.contains('/') && !name.starts_with("cluster/") {
-            scopes.push(name.to_owned());
+        let mut scopes = vec![format!("{kind}/{name}")];
+        // With no namespace, a lowercase `kind/NAME` would read as `NAMESPACE/NAME`.
+        if name.contains('/') {
+            scopes.push(format!("{}/{name}", kind.to_lowercase()));
+            if !name.starts_with("cluster/") {
+                scopes.push(name.to_owned());
+            }
         }
         scopes
     }

@@ -60,7 +60,7 @@ impl PolicySet {
         }
     }
 
-    /// The same set, with another revision in place of each policy for which `choose` returns one.
+    /// The same set, with the revision that `choose` returns in place of each policy.
     pub fn with_revisions(&self, choose: impl FnMut(&Arc<Policy>) -> Arc<Policy>) -> Self {
         let policies = self.policies.iter().map(choose).collect();
         Self::new(policies, self.invalid.clone(), self.may_be_incomplete)

@@ -87,7 +87,7 @@ pub struct NodeChanges {
 }
 
 impl Report {
-    /// The report of a command that looked at no node.
+    /// A report with no changes, whose counts are all zero.
     pub fn from_findings(mut findings: Vec<Diagnostic>) -> Self {
         findings.sort_by(Diagnostic::display_order);
         Self {
