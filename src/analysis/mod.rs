@@ -7,4 +7,5 @@ pub mod impact;
 pub mod import;
 pub mod migration;
 mod resources;
+mod well_known;
 pub mod workloads;

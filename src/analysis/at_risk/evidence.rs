@@ -1,6 +1,7 @@
 //! Weighs the evidence that a person set a key. Who wrote it comes first, and its name second.
 
 use super::platform::{is_device_taint, is_never_manual, is_system, is_system_on};
+use crate::analysis::well_known::HOSTNAME_LABEL;
 use crate::model::glob::glob_matches;
 use crate::model::key::Key;
 use crate::model::node::{FieldManager, Node};
@@ -143,7 +144,7 @@ pub fn created_node(manager: &FieldManager) -> bool {
         || manager
             .keys
             .iter()
-            .any(|key| &**key.name() == "kubernetes.io/hostname")
+            .any(|key| &**key.name() == HOSTNAME_LABEL)
 }
 
 /// Whether this manager is a person or a script that edited the node after it was created. These

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::before::History;
 use super::objects::PendingPod;
 use super::window::{Window, later_by};
+use crate::analysis::well_known::REMOVAL_TAINTS;
 use crate::analysis::workloads::placement::{IfUnknown, NodeInfo, Placement};
 use crate::model::decision::Rollout;
 use crate::model::effect::Effect;
@@ -18,8 +19,6 @@ use crate::plan::{Census, Planner, Transition};
 
 /// A node that joined during the rollout, and was younger than this at its write, was still starting.
 const STARTUP_TIME: Duration = Duration::from_secs(60);
-/// The taints with which autoscalers mark a node that they are about to delete.
-const DELETION_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
 
 #[derive(Default)]
 pub struct Soak {
@@ -107,7 +106,7 @@ fn is_parked(rollout: &Rollout, settings: &RolloutSettings, census: &Census) -> 
 
 fn is_leaving(node: &Node) -> bool {
     let mut taints = node.taints.iter();
-    node.cordoned || taints.any(|taint| DELETION_TAINTS.contains(&&*taint.key))
+    node.cordoned || taints.any(|taint| REMOVAL_TAINTS.contains(&&*taint.key))
 }
 
 fn was_starting(node: &Node, rollout: &Rollout, window: &Window) -> bool {

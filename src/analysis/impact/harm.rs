@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::comparison::{Comparison, Generation, NodePair, addition_of, taint_added_by};
 use super::dependents::{DaemonPods, Dependent, Dependents, ObjectId, Role};
 use super::filter::NodeFilter;
+use crate::analysis::well_known::EXCLUDE_FROM_BALANCERS;
 use crate::analysis::workloads::node_index::NodeIndex;
 use crate::analysis::workloads::placement::{NodeInfo, Placement, Requirement};
 use crate::model::change::Change;
@@ -18,8 +19,6 @@ use crate::model::taint::Taint;
 use crate::model::text::Text;
 use crate::model::toleration::tolerates_indefinitely;
 
-/// Cloud controllers, ingress controllers and MetalLB send no traffic to a node with this label.
-const EXCLUDE_FROM_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 /// How many harmed objects a finding names, and so how many are read again during a hold.
 const MAX_HARMS_NAMED: usize = 10;
 
@@ -142,7 +141,7 @@ impl Victim<'_> {
 
 fn load_balancer_filter() -> NodeFilter {
     let is_not_excluded = Term {
-        key: EXCLUDE_FROM_LOAD_BALANCERS.into(),
+        key: EXCLUDE_FROM_BALANCERS.into(),
         operator: Operator::DoesNotExist,
         values: Vec::new(),
     };

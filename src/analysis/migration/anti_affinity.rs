@@ -8,8 +8,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::landing::Mover;
 use super::pod::{AffinityTerm, Namespaces, Pod};
-use super::pools::{HOSTNAME_LABEL, Pools};
+use super::pools::Pools;
 use super::term_index::TermIndex;
+use crate::analysis::well_known::HOSTNAME_LABEL;
 use crate::analysis::workloads::placement::NodeInfo;
 use crate::model::text::Text;
 

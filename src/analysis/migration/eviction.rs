@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use super::pod::{Pod, PodRole};
-use super::pools::{CORDON_TAINT, Member, Pools};
+use super::pools::{Member, Pools};
 use super::storage::Storage;
+use crate::analysis::well_known::CORDON_TAINT;
 use crate::analysis::workloads::placement::{IfUnknown, NodeInfo};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::effect::Effect;

@@ -9,6 +9,7 @@ use serde_with::{DefaultOnNull, serde_as};
 use super::node_status::{Condition, is_ready};
 use super::pod::{AffinityTerm, Namespaces, Pod, PodRole, PodSpec, Unmodelled};
 use crate::analysis::resources::{InitContainer, Resources};
+use crate::analysis::well_known::MIRROR_POD_ANNOTATION;
 use crate::analysis::workloads::placement::Placement;
 use crate::analysis::workloads::wire::{LabelSelector, NodeSelector};
 use crate::analysis::workloads::workload::{PodSelector, WorkloadId, WorkloadKind, group_of};
@@ -21,7 +22,6 @@ use crate::model::toleration::Toleration;
 /// The start of the name of the resource that stands for a host port.
 pub const HOST_PORT: &str = "host port ";
 
-const MIRROR_POD_ANNOTATION: &str = "kubernetes.io/config.mirror";
 /// The Job controller removes this one as soon as it has counted the pod.
 const JOB_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 /// GKE's `optimize-utilization` profile gives every pod the last one, which prefers fuller nodes.

@@ -6,22 +6,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::inputs::Inputs;
 use super::node_status::NodeStatus;
 use super::pod::Pod;
-use super::storage::ZONE_LABEL;
+use crate::analysis::well_known::{CORDON_TAINT, HOSTNAME_LABEL, REMOVAL_TAINTS, ZONE_LABEL};
 use crate::analysis::workloads::placement::NodeInfo;
-use crate::analysis::workloads::simulate;
+use crate::analysis::workloads::simulate::{self, NEW_NODE};
 use crate::model::effect::Effect;
 use crate::model::name::{NodeName, PoolName};
 use crate::model::node::Node;
 use crate::model::node_template::{NodeTemplate, PoolTemplate};
 use crate::model::taint::Taint;
 use crate::model::text::Text;
-
-pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
-pub const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
-/// The taints by which an autoscaler marks a node that it is removing.
-const REMOVAL_TAINTS: [&str; 2] = ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"];
-/// Node names are lowercase, so no selector names this one.
-const NEW_NODE: &str = "NEW";
 
 /// A node that exists.
 pub struct Member<'a> {

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use k8s_openapi::jiff::Timestamp;
 
 use super::pod::Pod;
-use super::pools::{CORDON_TAINT, Member, Pools};
+use super::pools::{Member, Pools};
+use crate::analysis::well_known::CORDON_TAINT;
 use crate::analysis::workloads::placement::{IfUnknown, Placement};
 use crate::analysis::workloads::workload::WorkloadId;
 use crate::model::migration::Phase;

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::pools::{HOSTNAME_LABEL, Pools};
+use super::pools::Pools;
 use crate::analysis::at_risk::platform::is_system;
 use crate::analysis::impact::{NodeFilter, Role};
+use crate::analysis::well_known::{EXCLUDE_FROM_BALANCERS, HOSTNAME_LABEL};
 use crate::analysis::workloads::placement::{
     IfUnknown, NodeInfo, Placement, Requirement, is_platform_label,
 };
@@ -14,8 +15,6 @@ use crate::model::finding_set::FindingSet;
 use crate::model::key::Key;
 use crate::model::rule::{Rule, Severity};
 use crate::model::taint::Taint;
-
-const EXCLUDE_FROM_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 
 /// Why no remaining node suits a placement.
 enum Obstacle<'a> {

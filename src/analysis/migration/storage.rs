@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde_with::{DefaultOnNull, serde_as};
 
 use super::pod::Pod;
+use crate::analysis::well_known::ZONE_LABEL;
 use crate::analysis::workloads::placement::{NodeInfo, Placement, Requirement};
 use crate::analysis::workloads::wire::NodeSelector;
 use crate::model::lenient;
@@ -14,7 +15,6 @@ use crate::model::selector::{Operator, Term};
 use crate::model::string_map::StringMap;
 use crate::model::text::Text;
 
-pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const LEGACY_ZONE_LABEL: &str = "failure-domain.beta.kubernetes.io/zone";
 
 #[derive(Default)]

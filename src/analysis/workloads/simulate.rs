@@ -2,6 +2,7 @@
 
 use super::placement::{IfUnknown, NodeInfo, Requirement};
 use crate::analysis::at_risk::platform::is_transient_taint;
+use crate::analysis::well_known::{HOSTNAME_LABEL, OS_LABEL};
 use crate::model::change::Change;
 use crate::model::effect::Effect;
 use crate::model::key::Key;
@@ -16,8 +17,9 @@ use crate::model::text::Text;
 use crate::plan::{NodePods, Planner};
 
 const KARPENTER_POOL_LABEL: &str = "karpenter.sh/nodepool";
-const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
-pub const OS_LABEL: &str = "kubernetes.io/os";
+/// The name of a node that does not exist yet. Node names are lowercase, so no selector names this
+/// one, and only a bare `*` in a policy's `names` matches it.
+pub const NEW_NODE: &str = "NEW";
 
 pub struct SimulatedNode {
     pub info: NodeInfo,
@@ -120,8 +122,7 @@ fn node_from_template(planner: &Planner, pool: &PoolName, template: &PoolTemplat
             }
         }
     }
-    // Node names are lowercase, so only a bare `*` in a policy's `names` matches this one.
-    let name = NodeName::new("NEW");
+    let name = NodeName::new(NEW_NODE);
     labels.put(&HOSTNAME_LABEL.into(), Some(name.as_text().clone()));
     Node {
         name,

@@ -3,7 +3,8 @@
 
 use super::finding::FieldFinding;
 use super::placement::{IfUnknown, NodeInfo, Placement};
-use super::simulate::{OS_LABEL, SimulatedNode};
+use super::simulate::SimulatedNode;
+use crate::analysis::well_known::OS_LABEL;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::rule::Rule;
 

@@ -6,13 +6,13 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_with::{DefaultOnNull, serde_as};
 
+use crate::analysis::well_known::MIRROR_POD_ANNOTATION;
 use crate::analysis::workloads::workload::{WorkloadId, WorkloadKind, group_of};
 use crate::model::lenient;
 use crate::model::string_map::StringMap;
 use crate::model::text::Text;
 
 const HOOK_ANNOTATIONS: [&str; 2] = ["helm.sh/hook", "argocd.argoproj.io/hook"];
-const MIRROR_POD_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
 #[serde_as]
 #[derive(Default, Deserialize)]
