@@ -39,9 +39,7 @@ impl NodeFilter {
 
     pub fn reads_label(&self, label: &str) -> bool {
         match self {
-            Self::Pods(placement) | Self::Labels(placement) => placement
-                .requirements()
-                .any(|requirement| **requirement.key() == *label),
+            Self::Pods(placement) | Self::Labels(placement) => placement.reads_label(label),
             Self::Calico(expression) => expression.reads_label(label),
             Self::Unparsable(text) => text
                 .split(|character| !is_key_character(character))

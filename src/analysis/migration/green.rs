@@ -169,9 +169,7 @@ fn is_selected(pools: &Pools<'_>, label: &Text) -> bool {
     let mut specs = objects.pods.iter().map(|pod| &pod.spec);
     objects.dependents.reads_label(label)
         || specs.any(|spec| {
-            spec.placement
-                .requirements()
-                .any(|requirement| requirement.key() == label)
+            spec.placement.reads_label(label)
                 || spec.topology_keys.contains(label)
                 || spec
                     .anti_affinity

@@ -89,11 +89,7 @@ fn is_for_blue(pools: &Pools<'_>, placement: &Placement) -> bool {
     is_suited_by_blue(
         pools,
         |node| placement.can_run_on(node, IfUnknown::Match),
-        |label| {
-            placement
-                .requirements()
-                .any(|requirement| **requirement.key() == *label)
-        },
+        |label| placement.reads_label(label),
     )
 }
 

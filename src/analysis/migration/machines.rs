@@ -16,9 +16,8 @@ pub(super) fn check(pools: &Pools<'_>, movers: &[Mover<'_>], findings: &mut Find
         for (value, positions) in unlike_blue(pools, label) {
             // A pod that selects by the label has said where its images run.
             let exposed = movers.iter().filter(|mover| {
-                let mut requirements = mover.pod.spec.placement.requirements();
                 positions.iter().any(|position| mover.nodes[*position])
-                    && !requirements.any(|requirement| **requirement.key() == *label)
+                    && !mover.pod.spec.placement.reads_label(label)
             });
             let pods: Vec<String> = exposed.map(|mover| mover.pod.qualified_name()).collect();
             if pods.is_empty() {

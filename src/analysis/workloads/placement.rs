@@ -344,6 +344,11 @@ impl Placement {
             .chain(self.affinity.iter().flatten().flatten())
     }
 
+    pub fn reads_label(&self, label: &str) -> bool {
+        self.requirements()
+            .any(|requirement| **requirement.key() == *label)
+    }
+
     /// The field of the pod spec that `requirement` comes from.
     pub fn field_of(&self, requirement: &Requirement) -> &'static str {
         if self.node_selector.contains(requirement) {
