@@ -12,7 +12,7 @@ use crate::analysis::resources::{InitContainer, Resources};
 use crate::analysis::well_known::MIRROR_POD_ANNOTATION;
 use crate::analysis::workloads::placement::Placement;
 use crate::analysis::workloads::wire::{LabelSelector, NodeSelector};
-use crate::analysis::workloads::workload::{PodSelector, WorkloadId, WorkloadKind, group_of};
+use crate::analysis::workloads::workload::{PodSelector, WorkloadId};
 use crate::model::lenient;
 use crate::model::name::NodeName;
 use crate::model::string_map::StringMap;
@@ -171,26 +171,13 @@ impl Metadata {
 
     fn controller(&self) -> Option<WorkloadId> {
         let owner = self.owner()?;
-        let hash = self.labels.get("pod-template-hash");
-        let deployment = hash.and_then(|hash| owner.name.strip_suffix(&**hash)?.strip_suffix('-'));
-        let (kind, name) = match (
-            WorkloadKind::of(&owner.api_version, &owner.kind),
-            deployment,
-        ) {
-            (Some(kind), Some(name)) if kind.name == "ReplicaSet" => {
-                ("Deployment".into(), name.into())
-            }
-            (Some(kind), _) => (kind.name.into(), owner.name.clone()),
-            (None, _) => {
-                let kind = format!("{}.{}", owner.kind, group_of(&owner.api_version));
-                (kind.trim_end_matches('.').into(), owner.name.clone())
-            }
-        };
-        Some(WorkloadId {
-            kind,
-            namespace: self.namespace.clone(),
-            name,
-        })
+        Some(WorkloadId::of_controller(
+            &owner.api_version,
+            &owner.kind,
+            &owner.name,
+            &self.namespace,
+            &self.labels,
+        ))
     }
 
     fn do_not_evict(&self) -> Option<&'static str> {

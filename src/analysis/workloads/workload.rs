@@ -79,6 +79,46 @@ pub struct WorkloadId {
     pub name: Text,
 }
 
+impl WorkloadId {
+    /// The controller that an owner reference names, on an object with these labels. A ReplicaSet
+    /// gives way to its Deployment, because a dump may lack the ReplicaSet.
+    pub fn of_controller(
+        api_version: &str,
+        kind: &str,
+        name: &str,
+        namespace: &Text,
+        labels: &StringMap,
+    ) -> Self {
+        let id = |kind: &str, name: &str| Self {
+            kind: kind.into(),
+            namespace: namespace.clone(),
+            name: name.into(),
+        };
+        let Some(built_in) = WorkloadKind::of(api_version, kind) else {
+            let qualified_kind = format!("{kind}.{}", group_of(api_version));
+            return id(qualified_kind.trim_end_matches('.'), name);
+        };
+        match deployment_name(built_in, name, labels) {
+            Some(deployment) => id("Deployment", deployment),
+            None => id(built_in.name, name),
+        }
+    }
+}
+
+/// The Deployment that a ReplicaSet belongs to, going by the ReplicaSet's name, which is
+/// `DEPLOYMENT-HASH`. `None` for any other kind.
+pub fn deployment_name<'a>(
+    kind: &WorkloadKind,
+    name: &'a str,
+    labels: &StringMap,
+) -> Option<&'a str> {
+    if kind.name != "ReplicaSet" {
+        return None;
+    }
+    let hash = labels.get("pod-template-hash")?;
+    name.strip_suffix(&**hash)?.strip_suffix('-')
+}
+
 impl fmt::Display for WorkloadId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.namespace.is_empty() {

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_with::{DefaultOnNull, serde_as};
 
 use crate::analysis::well_known::MIRROR_POD_ANNOTATION;
-use crate::analysis::workloads::workload::{WorkloadId, WorkloadKind, group_of};
+use crate::analysis::workloads::workload::{WorkloadId, WorkloadKind, deployment_name};
 use crate::model::lenient;
 use crate::model::string_map::StringMap;
 use crate::model::text::Text;
@@ -79,35 +79,22 @@ impl Metadata {
         !self.owner_references.is_empty()
     }
 
-    /// The object's controller. For a Deployment's pod this is the Deployment, because a dump may
-    /// lack the ReplicaSet between them.
+    /// The object's controller. For a Deployment's pod this is the Deployment.
     pub fn controller(&self, kind: &WorkloadKind, namespace: &Text) -> Option<WorkloadId> {
-        let id = |kind: &str, name: &str| WorkloadId {
-            kind: kind.into(),
-            namespace: namespace.clone(),
-            name: name.into(),
-        };
         let Some(owner) = self.owner_references.iter().find(|owner| owner.controller) else {
-            let deployment = self.deployment_name(kind, &self.name)?;
-            return Some(id("Deployment", deployment));
+            let deployment = deployment_name(kind, &self.name, &self.labels)?;
+            return Some(WorkloadId {
+                kind: "Deployment".into(),
+                namespace: namespace.clone(),
+                name: deployment.into(),
+            });
         };
-        let Some(owner_kind) = WorkloadKind::of(&owner.api_version, &owner.kind) else {
-            let qualified_kind = format!("{}.{}", owner.kind, group_of(&owner.api_version));
-            return Some(id(qualified_kind.trim_end_matches('.'), &owner.name));
-        };
-        match self.deployment_name(owner_kind, &owner.name) {
-            Some(deployment) => Some(id("Deployment", deployment)),
-            None => Some(id(owner_kind.name, &owner.name)),
-        }
-    }
-
-    /// The Deployment that a ReplicaSet belongs to, going by the ReplicaSet's name, which is
-    /// `DEPLOYMENT-HASH`. `None` for any other kind.
-    fn deployment_name<'a>(&self, kind: &WorkloadKind, name: &'a str) -> Option<&'a str> {
-        if kind.name != "ReplicaSet" {
-            return None;
-        }
-        let hash = self.labels.get("pod-template-hash")?;
-        name.strip_suffix(&**hash)?.strip_suffix('-')
+        Some(WorkloadId::of_controller(
+            &owner.api_version,
+            &owner.kind,
+            &owner.name,
+            namespace,
+            &self.labels,
+        ))
     }
 }
