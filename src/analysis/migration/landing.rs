@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use super::pod::{Pod, Unmodelled};
-use super::pod_wire::HOST_PORT;
+use super::pod::{HOST_PORT, Pod, Unmodelled};
 use super::pools::Pools;
 use super::selectors::{is_suited_by_blue, no_node};
 use super::storage::{Claim, Volume};

@@ -13,6 +13,9 @@ use crate::model::selector::Term;
 use crate::model::string_map::StringMap;
 use crate::model::text::Text;
 
+/// The start of the name of the resource that stands for a host port.
+pub const HOST_PORT: &str = "host port ";
+
 pub struct Pod {
     pub name: Text,
     /// `None` until it is scheduled.

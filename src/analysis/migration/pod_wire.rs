@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_with::{DefaultOnNull, serde_as};
 
 use super::node_status::{Condition, is_ready};
-use super::pod::{AffinityTerm, Namespaces, Pod, PodRole, PodSpec, Unmodelled};
+use super::pod::{AffinityTerm, HOST_PORT, Namespaces, Pod, PodRole, PodSpec, Unmodelled};
 use crate::analysis::resources::{InitContainer, Resources};
 use crate::analysis::well_known::MIRROR_POD_ANNOTATION;
 use crate::analysis::workloads::placement::Placement;
@@ -18,9 +18,6 @@ use crate::model::name::NodeName;
 use crate::model::string_map::StringMap;
 use crate::model::text::Text;
 use crate::model::toleration::Toleration;
-
-/// The start of the name of the resource that stands for a host port.
-pub const HOST_PORT: &str = "host port ";
 
 /// The Job controller removes this one as soon as it has counted the pod.
 const JOB_FINALIZER: &str = "batch.kubernetes.io/job-tracking";
