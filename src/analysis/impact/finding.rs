@@ -25,7 +25,6 @@ pub enum Judged<'a> {
 
 impl Judged<'_> {
     /// The node counts and the objects are no part of its identity, because both drift.
-    /// `is_fall_back` is true if the harm comes from the return to the stable revision.
     /// `condition` says when the harm arises, unless that is as soon as the edit is everywhere.
     pub fn held_for_harm(self, impact: &Impact<'_>, condition: Option<&str>) -> Diagnostic {
         let mut lines: Vec<String> = condition.into_iter().map(String::from).collect();

@@ -27,7 +27,7 @@ const STANDARD_SCHEDULERS: [&str; 3] = [
     "default-scheduler",
     "gke.io/optimize-utilization-scheduler",
 ];
-/// Each annotation, with the value that allows an eviction all the same.
+/// Each annotation, with the values that allow an eviction all the same.
 const DO_NOT_EVICT: [(&str, &[&str]); 3] = [
     ("karpenter.sh/do-not-disrupt", &["false"]),
     ("karpenter.sh/do-not-evict", &["false"]),
