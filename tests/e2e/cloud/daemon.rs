@@ -6,7 +6,7 @@ use testbed::{Cluster, eventually, node};
 use super::cluster::{NODE_POOLS, install_karpenter_crd};
 use super::fixtures::{gke_cluster, gke_pool, karpenter_pool, with_field};
 use super::live::{AKS_CLUSTER, aks_page};
-use super::mock_api::{MockApi, Response, error_response};
+use super::mock_api::{MockApi, Response, google_error};
 use crate::harness::{
     GPU_SPEC, Harness, POLICIES_PATH, await_finding, await_metric, has_finding, has_gpu_keys,
     policy, scrape_metrics,
@@ -48,7 +48,7 @@ fn a_required_replacement_is_reported_once_in_the_log_status_event_and_metric_un
         !definition_change_events(&cluster).is_empty()
     });
 
-    server.set_responses([error_response(403, "PERMISSION_DENIED")]);
+    server.set_responses([google_error(403, "PERMISSION_DENIED")]);
     await_metric(
         &daemon,
         r#"poolkeeper_findings{code="definitions-unreadable"} 1"#,

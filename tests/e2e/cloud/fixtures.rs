@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-pub const CLUSTER: &str = "projects/shop/locations/europe-west1/clusters/live";
+pub const GKE_CLUSTER: &str = "projects/shop/locations/europe-west1/clusters/live";
 
 /// The flags that identify `gke_pool`'s cluster in a gcloud command.
 pub const GCLOUD_CLUSTER_FLAGS: &str = "--cluster=live --location=europe-west1 --project=shop";
@@ -11,7 +11,7 @@ pub const GCLOUD_CLUSTER_FLAGS: &str = "--cluster=live --location=europe-west1 -
 pub fn gke_pool() -> Value {
     json!({
         "name": "gpu",
-        "selfLink": format!("https://container.googleapis.com/v1/{CLUSTER}/nodePools/gpu"),
+        "selfLink": format!("https://container.googleapis.com/v1/{GKE_CLUSTER}/nodePools/gpu"),
         "version": "1.32.4-gke.100",
         "locations": ["europe-west1-b", "europe-west1-c"],
         "autoscaling": {"enabled": true, "maxNodeCount": 4},

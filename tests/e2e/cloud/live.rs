@@ -14,7 +14,7 @@ pub const AKS_CLUSTER: &str = "/subscriptions/s1/resourcegroups/shop/providers/M
 pub const MISSING_LABEL: &str = "labels: {a: b}";
 
 /// The environment is empty, and the home directory is `files`.
-pub fn advise_command(files: &Scratch, spec: &str) -> Invocation {
+fn advise_command(files: &Scratch, spec: &str) -> Invocation {
     files.write("policy.yaml", policy("p", &format!("pools: ['*'], {spec}")));
     offline(files, "advise -f policy.yaml -o json").env("AWS_EC2_METADATA_DISABLED", "true")
 }
@@ -46,7 +46,7 @@ pub fn eks_description(name: &str) -> Response {
 }
 
 /// A pool as the REST API sends it.
-pub fn aks_resource(name: &str) -> Value {
+fn aks_resource(name: &str) -> Value {
     json!({
         "id": format!("{AKS_CLUSTER}/agentPools/{name}"),
         "name": name,

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use testbed::Tls;
 
-use super::fixtures::CLUSTER;
+use super::fixtures::GKE_CLUSTER;
 
 #[derive(Clone)]
 pub enum Response {
@@ -19,8 +19,7 @@ pub enum Response {
     Hang,
 }
 
-/// An error in Google's format.
-pub fn error_response(code: u16, status: &str) -> Response {
+pub fn google_error(code: u16, status: &str) -> Response {
     let error = json!({"code": code, "message": "message from the server", "status": status});
     Response::Json(code, json!({"error": error}))
 }
@@ -93,7 +92,7 @@ impl MockApi {
     /// The flags that make poolkeeper read GKE's definitions from this server.
     pub fn gke_flags(&self) -> String {
         format!(
-            "--gke {CLUSTER} --gke-endpoint {} --gke-anonymous",
+            "--gke {GKE_CLUSTER} --gke-endpoint {} --gke-anonymous",
             self.url
         )
     }

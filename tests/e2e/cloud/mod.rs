@@ -2,7 +2,6 @@
 
 pub mod advise;
 mod aks_api;
-mod api;
 mod cluster;
 mod commands;
 mod credentials;
@@ -10,6 +9,7 @@ mod daemon;
 mod eks_api;
 mod files;
 pub mod fixtures;
+mod gke_api;
 mod keys;
 mod live;
 pub mod mock_api;

@@ -8,7 +8,7 @@ use super::fixtures::{
 };
 use super::shell::recorded_calls;
 
-const STARTUP_TAINT: &str = "startup-taint.cluster-autoscaler.kubernetes.io/poolkeeper";
+const STARTUP_TAINT_KEY: &str = "startup-taint.cluster-autoscaler.kubernetes.io/poolkeeper";
 
 fn aks_system_pool() -> Value {
     let mut pool = with_field(aks_pool(), "mode", json!("System"));
@@ -193,12 +193,15 @@ fn a_policy_that_contradicts_an_aks_pool_is_an_error_because_aks_refuses_the_wri
         assert_eq!(conflict["severity"], "error");
     }
 
-    let taints = json!([format!("{STARTUP_TAINT}=true:NoSchedule"), "a=b:NoSchedule"]);
+    let taints = json!([
+        format!("{STARTUP_TAINT_KEY}=true:NoSchedule"),
+        "a=b:NoSchedule"
+    ]);
     let pool = with_field(aks_pool(), "nodeTaints", taints);
     let conflict = advise(&pool, "labels: {team: web}")
         .exits(1)
         .finding("definition-conflict");
-    assert_eq!(conflict["key"], STARTUP_TAINT);
+    assert_eq!(conflict["key"], STARTUP_TAINT_KEY);
     assert_eq!(
         recorded_calls(&conflict)[0].last().unwrap(),
         "--node-taints=a=b:NoSchedule"

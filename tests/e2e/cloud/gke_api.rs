@@ -4,8 +4,8 @@ use serde_json::json;
 use testbed::{Outcome, Scratch};
 
 use super::advise::{advise, finding_codes, without_input_flags};
-use super::fixtures::{CLUSTER, gke_cluster, gke_pool, with_field};
-use super::mock_api::{MockApi, Response, error_response};
+use super::fixtures::{GKE_CLUSTER, gke_cluster, gke_pool, with_field};
+use super::mock_api::{MockApi, Response, google_error};
 use crate::harness::{offline, policy};
 
 const SPEC: &str = "labels: {workload: gpu}, taints: [{key: a, value: b, effect: NoSchedule}], cloud: {gke: {config: {spot: true}}}";
@@ -53,7 +53,7 @@ fn the_api_gives_the_same_advice_as_a_file_with_one_request() {
         panic!("{:?}", server.requests())
     };
     assert!(
-        request.starts_with(&format!("GET /v1/{CLUSTER}?")),
+        request.starts_with(&format!("GET /v1/{GKE_CLUSTER}?")),
         "{request}"
     );
     assert!(!request.contains("authorization"), "{request}");
@@ -98,11 +98,11 @@ fn a_permanent_error_suggests_a_fix_and_is_not_retried() {
         (403, "PERMISSION_DENIED", "container.clusters.get"),
         (404, "NOT_FOUND", "gcloud container clusters list"),
     ] {
-        let server = MockApi::start([error_response(code, status)]);
+        let server = MockApi::start([google_error(code, status)]);
         let outcome = advise_from_api(&server, "")
             .exits(2)
             .stderr_has(hint)
-            .stderr_has(CLUSTER)
+            .stderr_has(GKE_CLUSTER)
             .stderr_has("message from the server");
         assert!(outcome.json()["error"].is_string());
         assert_eq!(server.requests().len(), 1);
@@ -111,10 +111,7 @@ fn a_permanent_error_suggests_a_fix_and_is_not_retried() {
 
 #[test]
 fn a_429_is_retried_until_it_succeeds() {
-    let server = MockApi::start([
-        error_response(429, "RESOURCE_EXHAUSTED"),
-        cluster_response(),
-    ]);
+    let server = MockApi::start([google_error(429, "RESOURCE_EXHAUSTED"), cluster_response()]);
     advise_from_api(&server, "")
         .exits(1)
         .stdout_has("replace-pool");
@@ -123,7 +120,7 @@ fn a_429_is_retried_until_it_succeeds() {
 
 #[test]
 fn a_persistent_500_fails_after_three_attempts() {
-    let server = MockApi::start([error_response(500, "INTERNAL")]);
+    let server = MockApi::start([google_error(500, "INTERNAL")]);
     advise_from_api(&server, "")
         .exits(2)
         .stderr_has("failed (500)");
@@ -153,7 +150,7 @@ fn application_default_credentials_are_sent() {
     let run = || {
         offline(&files, "advise -f -")
             .env("GOOGLE_APPLICATION_CREDENTIALS", &credentials)
-            .env("POOLKEEPER_GKE", CLUSTER)
+            .env("POOLKEEPER_GKE", GKE_CLUSTER)
             .env("POOLKEEPER_GKE_ENDPOINT", &server.url)
             .stdin(policy("p", "pools: [gpu], labels: {team: ml}"))
             .run()
@@ -168,7 +165,7 @@ fn application_default_credentials_are_sent() {
 #[test]
 fn a_malformed_cluster_path_is_rejected_before_any_request() {
     let server = MockApi::start([cluster_response()]);
-    let flags = server.gke_flags().replace(CLUSTER, "live");
+    let flags = server.gke_flags().replace(GKE_CLUSTER, "live");
     offline(&Scratch::default(), "advise")
         .words(&flags)
         .run()
