@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use testbed::Scratch;
 
 use super::advise::{advise, advise_with, finding_codes, script};
-use super::fixtures::{aks_pool, eks_group, gke_pool, with_field};
+use super::fixtures::{aks_pool, eks_group, eks_group_with_template, gke_pool, with_field};
 use crate::harness::{offline, policy};
 
 /// `cloud` is the content of `spec.cloud`, and must change only `field`.
@@ -21,11 +21,6 @@ fn assert_verdict(pool: &Value, cloud: &str, field: &str, verdict: &str) {
 
 #[test]
 fn each_changed_field_gets_its_verdict_and_only_replace_pool_fails() {
-    let with_launch_template = with_field(
-        eks_group(),
-        "nodegroup.launchTemplate",
-        json!({"id": "lt-1", "version": "3"}),
-    );
     assert_verdict(
         &gke_pool(),
         "gke: {config: {tags: [web]}}",
@@ -71,13 +66,13 @@ fn each_changed_field_gets_its_verdict_and_only_replace_pool_fails() {
         "replace-pool",
     );
     assert_verdict(
-        &with_launch_template,
+        &eks_group_with_template(),
         "eks: {launchTemplate: {version: 4}}",
         "launchTemplate.version",
         "roll",
     );
     assert_verdict(
-        &with_launch_template,
+        &eks_group_with_template(),
         "eks: {diskSize: 80}",
         "diskSize",
         "unknown",

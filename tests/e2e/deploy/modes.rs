@@ -5,7 +5,7 @@ use testbed::{Cluster, Daemon, eventually, node};
 
 use super::helm::{Helm, await_admission_policies};
 use super::pod::Pod;
-use super::status::conditions;
+use super::status::{conditions, read_policy};
 use crate::harness::{GPU_SPEC, Harness, POLICIES_PATH, STARTUP_TAINT, has_gpu_keys, policy};
 
 /// This request is made only after a write conflict. The tests of the guarded write provoke those.
@@ -92,7 +92,7 @@ fn agents_reconcile_their_own_nodes_and_the_observer_reports_with_exactly_their_
 
     cluster.await_node("n1", is_reconciled);
     eventually("the observer sees one of two nodes drifted", || {
-        let status = cluster.admin().get(&format!("{POLICIES_PATH}/gpu")).ok()["status"].take();
+        let status = read_policy(&cluster, "gpu")["status"].take();
         status["matchedNodes"] == 2 && status["driftedNodes"] == 1
     });
     assert!(cluster.node("n2").has_taint(STARTUP_TAINT));

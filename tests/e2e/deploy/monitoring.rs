@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use testbed::{Invocation, Scratch, eventually, node, programs};
 
 use super::helm::{Helm, chart, with_gpu};
-use super::json::{items, string};
+use super::json::{items, of_kind, string};
 use super::pod::Pod;
 use super::rollouts::create_policies_in_every_state;
 
@@ -123,12 +123,7 @@ fn the_chart_ships_the_same_alerts_and_dashboard_and_scrapes_its_own_pods() {
     let objects = helm.render(
         "monitoring: {podMonitor: {enabled: true, labels: {release: stack}}, prometheusRule: {enabled: true}, dashboard: {enabled: true}}",
     );
-    let object_of_kind = |kind: &str| {
-        objects
-            .iter()
-            .find(|object| object["kind"] == kind)
-            .unwrap()
-    };
+    let object_of_kind = |kind: &'static str| of_kind(&objects, kind).next().unwrap();
     assert_eq!(
         object_of_kind("PrometheusRule")["spec"],
         read("alerts.yaml")

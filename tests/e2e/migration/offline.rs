@@ -6,6 +6,11 @@ use testbed::{Invocation, NewNode, POOL_LABEL, Scratch, node};
 use super::{ZONE, container, phase, with_allocatable};
 use crate::harness::{node_dump, offline};
 
+fn cordoned(mut node: NewNode) -> NewNode {
+    node.0["spec"]["unschedulable"] = true.into();
+    node
+}
+
 fn pod(name: &str, mut spec: Value) -> Value {
     spec["nodeName"] = "blue-1".into();
     spec["containers"] = json!([container("main", json!({"cpu": "3"}))]);
@@ -150,8 +155,7 @@ fn room_counts_green_up_to_its_autoscaling_maximum() {
 
 #[test]
 fn a_dump_without_pods_does_not_make_blue_look_empty() {
-    let mut blue = node("blue-1", "blue");
-    blue.0["spec"]["unschedulable"] = true.into();
+    let blue = cordoned(node("blue-1", "blue"));
     let files = partial_dumps([blue, node("green-1", "green")], Vec::new());
     let outcome = migration(&files, "blue --allow unchecked -o json")
         .run()
@@ -211,8 +215,7 @@ fn pools_in_annotations_are_drained_by_node_name() {
 #[test]
 fn a_pods_name_stays_text_in_every_format() {
     let spec = json!({"nodeSelector": {POOL_LABEL: "blue"}});
-    let mut blue = node("blue-1", "blue");
-    blue.0["spec"]["unschedulable"] = true.into();
+    let blue = cordoned(node("blue-1", "blue"));
     let files = dumps(
         [blue, node("green-1", "green")],
         vec![pod("<b>\u{1b}[2J", spec)],
@@ -232,8 +235,7 @@ fn a_pods_name_stays_text_in_every_format() {
 
 #[test]
 fn a_dump_of_one_namespace_does_not_make_blue_look_empty() {
-    let mut blue = node("blue-1", "blue");
-    blue.0["spec"]["unschedulable"] = true.into();
+    let blue = cordoned(node("blue-1", "blue"));
     let files = partial_dumps(
         [blue, node("green-1", "green")],
         vec![finished_pod("kube-system")],
@@ -264,8 +266,7 @@ fn a_blue_whose_nodes_were_not_seen_is_not_safe_to_delete() {
     run(dumps([node("green-1", "green")], busy()), "")
         .exits(1)
         .stdout_has("nodes that were not read, which may be in pool blue: shop/db-0");
-    let mut drained = node("blue-2", "blue");
-    drained.0["spec"]["unschedulable"] = true.into();
+    let drained = cordoned(node("blue-2", "blue"));
     run(dumps([drained, node("green-1", "green")], busy()), "")
         .exits(1)
         .stdout_has("nodes that were not read");
@@ -297,8 +298,7 @@ fn fail_on_cannot_make_an_error_pass() {
 
 #[test]
 fn a_cordoned_blue_that_still_autoscales_is_stopped_before_the_drain() {
-    let mut blue = node("blue-1", "blue");
-    blue.0["spec"]["unschedulable"] = true.into();
+    let blue = cordoned(node("blue-1", "blue"));
     let files = dumps(
         [blue, node("green-1", "green")],
         vec![pod("db-0", json!({}))],
