@@ -9,7 +9,8 @@ use super::controllers::Controllers;
 use super::helm::{Helm, await_admission_policies};
 use super::json::{items, string};
 use super::pod::Pod;
-use super::status::{await_conditions, conditions, read_policy};
+use super::status::{assert_mentions, await_conditions, await_hold, conditions, read_policy};
+use super::workloads::{await_running_pods, workload};
 use crate::harness::{Harness, STARTUP_TAINT, policy};
 
 const BASE: &str = "selector: {}, labels: {team: platform}";
@@ -21,46 +22,6 @@ const CSI_LABEL: &str = "example.com/csi";
 const CSI_SELECTOR: &str = "nodeSelector: {example.com/csi: enabled}";
 /// Long enough for a process that was not waiting to have written a node.
 const QUIET_PERIOD: Duration = Duration::from_secs(1);
-
-/// A Deployment or DaemonSet in `kube-system`. `pod_fields` are a YAML flow mapping without its braces.
-pub fn workload(kind: &str, name: &str, pod_fields: &str) -> String {
-    format!(
-        "---\napiVersion: apps/v1\nkind: {kind}\nmetadata: {{name: {name}, namespace: kube-system}}\n\
-         spec: {{selector: {{matchLabels: {{app: {name}}}}}, template: {{metadata: {{labels: {{app: {name}}}}}, \
-         spec: {{containers: [{{name: main, image: none}}], {pod_fields}}}}}}}\n"
-    )
-}
-
-#[track_caller]
-pub fn await_running_pods(cluster: &Cluster, app: &str, count: usize) {
-    let path = format!("/api/v1/namespaces/kube-system/pods?labelSelector=app={app}");
-    eventually(&format!("{app} has {count} running pods"), || {
-        let pods = cluster.admin().list(&path);
-        pods.len() == count && pods.iter().all(|pod| pod["status"]["phase"] == "Running")
-    });
-}
-
-/// Waits until the guard holds the policy's current spec, and returns its finding.
-#[track_caller]
-pub fn await_hold(cluster: &Cluster, name: &str) -> Value {
-    let mut hold = None;
-    eventually(&format!("the guard holds policy {name}"), || {
-        let policy = read_policy(cluster, name);
-        let status = &policy["status"];
-        hold = items(&status["findings"])
-            .find(|finding| finding["code"] == "impact" && finding["severity"] == "error")
-            .cloned();
-        hold.is_some()
-            && status["observedGeneration"] == policy["metadata"]["generation"]
-            && status["conditions"][0]["reason"] == "Blocked"
-    });
-    hold.unwrap()
-}
-
-#[track_caller]
-pub fn assert_mentions(finding: &Value, text: &str) {
-    assert!(string(&finding["message"]).contains(text), "{finding:#}");
-}
 
 fn join(cluster: &Cluster, name: &str) {
     cluster.register(node(name, "web").taint(STARTUP_TAINT));

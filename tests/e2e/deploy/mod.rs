@@ -23,3 +23,4 @@ mod rollouts;
 mod stale_crd;
 mod status;
 mod wait;
+mod workloads;

@@ -6,10 +6,10 @@ use testbed::{Cluster, eventually, node};
 
 use super::argo::HealthCheck;
 use super::controllers::Controllers;
-use super::guard::{assert_mentions, await_hold, await_running_pods, workload};
 use super::helm::{Helm, await_admission_policies};
 use super::pod::Pod;
-use super::status::{await_conditions, conditions, read_policy};
+use super::status::{assert_mentions, await_conditions, await_hold, conditions, read_policy};
+use super::workloads::{await_running_pods, workload};
 use crate::harness::policy;
 
 const REVISIONS: &str = "poolkeeper.io/revisions";

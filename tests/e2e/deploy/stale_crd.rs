@@ -6,11 +6,10 @@ use std::time::Duration;
 use serde_json::Value;
 use testbed::{Action, Cluster, Proxy, eventually, holds_for, node, programs};
 
-use super::guard::{assert_mentions, await_hold};
 use super::helm::Helm;
 use super::json::items;
 use super::pod::Pod;
-use super::status::{await_conditions, read_policy};
+use super::status::{assert_mentions, await_conditions, await_hold, read_policy};
 use crate::harness::{GPU_SPEC, Harness, POLICIES_PATH, STARTUP_TAINT, has_gpu_keys, policy};
 
 const RELEASED_CRD: &str = "tests/e2e/compatibility/releases/0.1.0/upgrade/crd.yaml";

@@ -31,6 +31,28 @@ pub fn await_conditions(cluster: &Cluster, name: &str, ready: &str, in_sync: &st
     });
 }
 
+/// Waits until the guard holds the policy's current spec, and returns its finding.
+#[track_caller]
+pub fn await_hold(cluster: &Cluster, name: &str) -> Value {
+    let mut hold = None;
+    eventually(&format!("the guard holds policy {name}"), || {
+        let policy = read_policy(cluster, name);
+        let status = &policy["status"];
+        hold = items(&status["findings"])
+            .find(|finding| finding["code"] == "impact" && finding["severity"] == "error")
+            .cloned();
+        hold.is_some()
+            && status["observedGeneration"] == policy["metadata"]["generation"]
+            && status["conditions"][0]["reason"] == "Blocked"
+    });
+    hold.unwrap()
+}
+
+#[track_caller]
+pub fn assert_mentions(finding: &Value, text: &str) {
+    assert!(string(&finding["message"]).contains(text), "{finding:#}");
+}
+
 /// Each policy's name and spec.
 const POLICIES: [(&str, &str); 9] = [
     ("plain", "pools: [web], labels: {tier: front}"),
