@@ -13,7 +13,7 @@ pub const AKS_CLUSTER: &str = "/subscriptions/s1/resourcegroups/shop/providers/M
 /// No pool has this label, so each pool that is read gets a `definition-change` finding.
 pub const MISSING_LABEL: &str = "labels: {a: b}";
 
-/// The environment is empty, and the home directory is `files`.
+/// It finds no credentials: its home directory is `files`, and EC2's metadata service is turned off.
 fn advise_command(files: &Scratch, spec: &str) -> Invocation {
     files.write("policy.yaml", policy("p", &format!("pools: ['*'], {spec}")));
     offline(files, "advise -f policy.yaml -o json").env("AWS_EC2_METADATA_DISABLED", "true")

@@ -122,8 +122,7 @@ const OFFLINE_JSON: [(&str, &str); 14] = [
     ("explain-no-pool", "explain bare --nodes nodes.yaml"),
 ];
 
-fn run_line(line: &str, poolkeeper: Invocation) -> Outcome {
-    let mut invocation = poolkeeper;
+fn run_line(line: &str, mut invocation: Invocation) -> Outcome {
     for word in line.split_whitespace() {
         invocation = match word.split_once('=') {
             Some((name, value)) if name.starts_with("POOLKEEPER_") => invocation.env(name, value),

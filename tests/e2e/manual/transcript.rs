@@ -169,7 +169,7 @@ fn differ_only_in_age(shown: &str, printed: &str) -> bool {
     has_age(shown) && has_age(printed) && without_last_column(shown) == without_last_column(printed)
 }
 
-/// The words and spaces of `output`, without those words that are a time of day.
+/// The words of `output`, with a placeholder for each timestamp.
 fn without_times(output: &str) -> Vec<&str> {
     let words = output.split_inclusive([' ', '\n']);
     words

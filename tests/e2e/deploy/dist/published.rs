@@ -120,8 +120,8 @@ fn the_pulled_chart_installs_and_the_pulled_image_syncs_a_node() {
     cluster.register(node("n2", "gpu"));
     cluster.await_node("n2", has_gpu_keys);
     cluster.kubectl("wait --for=condition=InSync nodepoolpolicies/gpu --timeout=1m");
-    let status = fs::read_to_string(format!("/proc/{}/uid_map", running.id())).unwrap();
-    assert_eq!(status.split_whitespace().next(), Some("65532"));
+    let uid_map = fs::read_to_string(format!("/proc/{}/uid_map", running.id())).unwrap();
+    assert_eq!(uid_map.split_whitespace().next(), Some("65532"));
     running.stop();
     pod.permissions.assert_none_denied();
 }
