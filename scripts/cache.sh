@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by the scripts that install programs. Defines the cache directory and the conda helpers.
+# Sourced by the scripts that install programs. Defines the cache directory and the installers.
 
 cache=${POOLKEEPER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/poolkeeper}
 mkdir -p "$cache"
@@ -31,4 +31,12 @@ conda_tools() {
     echo "$*" >"$directory/.installed"
   fi
   echo "$directory/bin"
+}
+
+# pip_install DIRECTORY PACKAGE...: makes DIRECTORY a new virtual environment with the packages.
+pip_install() {
+  local directory=$1
+  shift
+  python3 -m venv --clear "$directory" >&2 || fail "this needs python3 with its venv module"
+  "$directory/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
 }

@@ -12,8 +12,7 @@ auditable=cargo-auditable@0.7.7
 
 if [[ $(cat "$install_dir/.installed" 2>/dev/null) != "${packages[*]} $auditable" ]]; then
   echo "Installing ${packages[*]} $auditable in $install_dir" >&2
-  python3 -m venv --clear "$install_dir" >&2 || fail "this needs python3 with its venv module"
-  "$install_dir/bin/pip" install --quiet --disable-pip-version-check "${packages[@]}" >&2
+  pip_install "$install_dir" "${packages[@]}"
   # It does little work, so optimizing it would take longer than it could ever save.
   cargo install --quiet --locked --debug --root "$install_dir" "$auditable" >&2
   echo "${packages[*]} $auditable" >"$install_dir/.installed"

@@ -11,8 +11,7 @@ packages=(flask==3.1.3 flask-cors==6.0.5 kopf==1.45.2 moto==5.2.7 mypy==2.5.0 ru
 
 if [[ $(cat "$install_dir/.installed" 2>/dev/null) != "${packages[*]}" ]]; then
   echo "Installing ${packages[*]} in $install_dir" >&2
-  python3 -m venv --clear "$install_dir" >&2 || fail "this needs python3 with its venv module"
-  "$install_dir/bin/pip" install --quiet --disable-pip-version-check "${packages[@]}" >&2
+  pip_install "$install_dir" "${packages[@]}"
   echo "${packages[*]}" >"$install_dir/.installed"
 fi
 echo "$install_dir/bin"

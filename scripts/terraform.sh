@@ -18,8 +18,7 @@ if [[ $(cat "$install_dir/.installed" 2>/dev/null) != "${packages[*]} $moto" ]];
   conda_client >/dev/null || fail "this needs micromamba, mamba or conda"
   echo "Installing ${packages[*]} $moto in $install_dir" >&2
   conda_install "$install_dir" "${packages[@]}"
-  python3 -m venv "$install_dir/moto" >&2 || fail "this needs python3 with its venv module"
-  "$install_dir/moto/bin/pip" install --quiet --disable-pip-version-check --no-compile "$moto" >&2
+  pip_install "$install_dir/moto" --no-compile "$moto"
   ln -s ../moto/bin/moto_server "$install_dir/bin/moto_server"
   echo "${packages[*]} $moto" >"$install_dir/.installed"
 fi
