@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use super::node_plan::Plan;
 use super::planner::{Mode, Planner, UndoTargets};
 use super::size_limit;
-use crate::model::key::{Key, MAX_ANNOTATION_BYTES};
-use crate::model::machine::{self, MACHINE_ANNOTATION, MachineAnnotation};
+use crate::model::key::Key;
+use crate::model::machine::{MACHINE_ANNOTATION, MachineAnnotation};
 use crate::model::node::Node;
 use crate::model::record::Record;
 
@@ -62,13 +62,7 @@ pub fn plan_annotation(
         });
     }
     // Keys come first. An outdated annotation cannot stay, because the keys would always be due.
-    if let Some(text) = &value {
-        let mut after = plan.applied_to(node);
-        after.put(&machine::key(), Some(text.clone()));
-        if size_limit::annotation_bytes(&after) > MAX_ANNOTATION_BYTES {
-            value = None;
-        }
-    }
+    let value = value.filter(|value| size_limit::has_room(node, plan, MACHINE_ANNOTATION, value));
     if value.as_ref() != node.annotations.get(MACHINE_ANNOTATION) {
         plan.machine = Some(value);
     }

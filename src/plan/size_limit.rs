@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use super::node_plan::Plan;
 use crate::model::key::{Key, MAX_ANNOTATION_BYTES};
 use crate::model::node::Node;
 use crate::model::record::{RECORD_ANNOTATION, Record, RecordEntry, RecordSize};
@@ -21,6 +22,13 @@ pub struct KeyUpdate<'a> {
 pub fn annotation_bytes(node: &Node) -> usize {
     let pairs = node.annotations.iter();
     pairs.map(|(name, value)| name.len() + value.len()).sum()
+}
+
+/// Whether one of poolkeeper's own annotations can have this value, on top of everything in the plan.
+pub fn has_room(node: &Node, plan: &Plan, name: &str, value: &Text) -> bool {
+    let mut after = plan.applied_to(node);
+    after.annotations.put(&name.into(), Some(value.clone()));
+    annotation_bytes(&after) <= MAX_ANNOTATION_BYTES
 }
 
 /// The keys whose updates have to be left out for the others to fit.

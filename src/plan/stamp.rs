@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use super::node_plan::Plan;
 use super::planner::UndoTargets;
 use super::restrictions::Restrictions;
+use super::size_limit;
 use super::transition::PendingRevisions;
 use crate::model::change::Change;
 use crate::model::key::Key;
@@ -63,7 +64,9 @@ pub(super) fn update(
     {
         stamps.insert(&staged.name, &staged.revision);
     }
-    let new_value = to_value(&stamps);
+    // Keys come first.
+    let new_value = to_value(&stamps)
+        .filter(|value| size_limit::has_room(node, plan, REVISIONS_ANNOTATION, value));
     if new_value.as_ref() != old_value {
         plan.bookkeeping
             .push((REVISIONS_ANNOTATION.into(), new_value));

@@ -7,10 +7,13 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::fixtures::{edit, node, planner_for, policy, reconcile, release_planner};
 use crate::model::decision::{Decision, Decisions};
+use crate::model::key::MAX_ANNOTATION_BYTES;
 use crate::model::name::NodeName;
 use crate::model::node::Node;
 use crate::model::policy::Policy;
 use crate::plan::decide::{self, Facts};
+use crate::plan::size_limit::annotation_bytes;
+use crate::plan::stamp::was_changed_by;
 use crate::plan::{Census, Phase, Planner, Transitions, UndoTargets};
 
 const SOAK: Duration = Duration::from_secs(300);
@@ -108,6 +111,19 @@ impl Cluster {
 
 fn has_value(node: &Node, value: &str) -> bool {
     node.labels.get("v").is_some_and(|own| &**own == value)
+}
+
+#[test]
+fn a_node_with_no_room_for_the_stamp_gets_its_keys_without_it() {
+    let mut cluster = Cluster::new(2);
+    let full = &mut cluster.nodes[0];
+    let room = MAX_ANNOTATION_BYTES - annotation_bytes(full) - "filler".len();
+    full.annotations
+        .put(&"filler".into(), Some("x".repeat(room).into()));
+    cluster.set("new", "rollout: {steps: [2]}");
+    assert_eq!(cluster.round(false), 2);
+    assert_eq!(annotation_bytes(&cluster.nodes[0]), MAX_ANNOTATION_BYTES);
+    assert!(was_changed_by(&cluster.nodes[1], &cluster.newest));
 }
 
 #[test]
