@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_with::{DefaultOnNull, serde_as};
 
-/// A whole page is in memory while it is parsed, and a node is about 12 KB.
-const PAGE_SIZE: usize = 125;
+/// As kubectl's. Each request costs etcd a count of all the remaining keys, so small pages are slow.
+const PAGE_SIZE: usize = 500;
 
 /// The objects under an API path, optionally narrowed by a field selector.
 #[derive(Clone)]

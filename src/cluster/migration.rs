@@ -10,30 +10,27 @@ use crate::analysis::impact::{Origin, SelectingKind};
 use crate::analysis::migration::{Objects, WireStorage};
 use crate::model::text::Text;
 
-/// As kubectl's. Each request costs etcd a count of all the remaining keys, and pods are many.
-const PAGE_SIZE: usize = 500;
-
 /// A resource that the server refuses becomes a finding. Only a failure that may pass is an error.
 pub async fn read(api: &ApiClient) -> Result<Objects, Error> {
     let mut objects = Objects::default();
     // Pods come first, so that they are as old as the nodes, and their claims are not missed.
     let result = api
-        .list(&at("/api/v1/pods"), |pod| objects.add_pod(pod))
+        .list(&Collection::at("/api/v1/pods"), |pod| objects.add_pod(pod))
         .await;
     objects.has_all_pods = result.is_ok();
     record(result, "pods", &mut objects)?;
 
-    let budgets = at("/apis/policy/v1/poddisruptionbudgets");
+    let budgets = Collection::at("/apis/policy/v1/poddisruptionbudgets");
     let result = api
         .list(&budgets, |budget| objects.add_budget(budget))
         .await;
     record(result, "poddisruptionbudgets.policy", &mut objects)?;
 
-    let claims = at("/api/v1/persistentvolumeclaims");
+    let claims = Collection::at("/api/v1/persistentvolumeclaims");
     let result = api.list(&claims, |claim| objects.add_claim(claim)).await;
     record(result, "persistentvolumeclaims", &mut objects)?;
 
-    let csi_nodes = at("/apis/storage.k8s.io/v1/csinodes");
+    let csi_nodes = Collection::at("/apis/storage.k8s.io/v1/csinodes");
     let result = api
         .list(&csi_nodes, |node| objects.add_csi_node(node))
         .await;
@@ -52,10 +49,6 @@ pub async fn read(api: &ApiClient) -> Result<Objects, Error> {
         record(result, &resource.name(), &mut objects)?;
     }
     Ok(objects)
-}
-
-fn at(path: &str) -> Collection {
-    Collection::at(path).with_page_size(PAGE_SIZE)
 }
 
 fn record(result: Result<(), Error>, resource: &str, objects: &mut Objects) -> Result<(), Error> {

@@ -12,9 +12,12 @@ use crate::model::name::NodeName;
 use crate::model::node::Node;
 use crate::model::text::Interner;
 
+/// A whole page is in memory while it is parsed, and that is when the daemon's memory peaks.
+const PAGE_SIZE: usize = 100;
+
 /// All nodes, or only the node with this name.
 pub fn collection(only: Option<&str>) -> Collection {
-    let all = Collection::at("/api/v1/nodes");
+    let all = Collection::at("/api/v1/nodes").with_page_size(PAGE_SIZE);
     match only {
         Some(name) => all.with_field_selector("metadata.name", name),
         None => all,
