@@ -7,8 +7,8 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CONNECTION, CONTENT_TYPE};
 use http::{Method, Request, request};
 use kube::client::Body;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::backoff::backoff;
@@ -188,7 +188,7 @@ impl ApiClient {
         &self,
         method: Method,
         url: &str,
-        object: &Value,
+        object: &impl Serialize,
     ) -> Result<T, Error> {
         let request = Request::builder()
             .method(method)
@@ -204,7 +204,7 @@ impl ApiClient {
     pub(super) async fn json_patch<T: DeserializeOwned>(
         &self,
         url: &str,
-        patch: &Value,
+        patch: &impl Serialize,
         codec: &Codec<T>,
         deadline: Duration,
     ) -> Result<T, Error> {
@@ -231,8 +231,8 @@ fn get_request(url: &str, accept: &'static str) -> request::Builder {
 
 /// Encodes JSON with the extra escapes that Go uses, because the API server evaluates a JSON
 /// patch's `test` on the encoded bytes.
-fn encode_like_go(body: &Value) -> Vec<u8> {
-    let mut json = body.to_string();
+fn encode_like_go(body: &impl Serialize) -> Vec<u8> {
+    let mut json = serde_json::to_string(body).expect("maps with string keys always serialize");
     for character in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
         if json.contains(character) {
             json = json.replace(character, &format!("\\u{:04x}", u32::from(character)));

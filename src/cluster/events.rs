@@ -5,7 +5,6 @@ use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::de::IgnoredAny;
-use serde_json::json;
 
 use super::{ApiClient, Error};
 use crate::model::name::{NodeName, PolicyName};
@@ -69,8 +68,6 @@ pub async fn create(api: &ApiClient, pending: PendingEvent) -> Result<(), Error>
         count: Some(1),
         ..Event::default()
     };
-    let _: IgnoredAny = api
-        .send_object(Method::POST, EVENTS_URL, &json!(event))
-        .await?;
+    let _: IgnoredAny = api.send_object(Method::POST, EVENTS_URL, &event).await?;
     Ok(())
 }

@@ -7,7 +7,6 @@ use http::Method;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
-use serde_json::json;
 
 use super::collection::Collection;
 use super::{ApiClient, Error};
@@ -77,6 +76,6 @@ impl LeaseClient {
             Some(_) => (Method::PUT, self.collection.object_url(&self.name)),
             None => (Method::POST, self.collection.url("")),
         };
-        self.api.send_object(method, &url, &json!(lease)).await
+        self.api.send_object(method, &url, &lease).await
     }
 }

@@ -4,9 +4,10 @@
 //! recreate a node that had just been deleted. A `resourceVersion` precondition would fail on every
 //! heartbeat. Testing the fields themselves avoids both problems.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde_json::{Map, Value, json};
+use serde::Serialize;
 
 use super::api::ApiClient;
 use super::encoding::NODE;
@@ -17,6 +18,7 @@ use crate::model::machine::MACHINE_ANNOTATION;
 use crate::model::node::{Node, PAUSE_ANNOTATION};
 use crate::model::record;
 use crate::model::string_map::StringMap;
+use crate::model::taint::Taint;
 use crate::model::text::Text;
 use crate::plan::Plan;
 
@@ -32,7 +34,8 @@ pub async fn write(
     deadline: Duration,
 ) -> Result<Node, Error> {
     let url = nodes::collection(None).object_url(&node.name);
-    let patch = build_patch(node, &plan.applied_to(node), plan);
+    let after = plan.applied_to(node);
+    let patch = build_patch(node, &after, plan);
     api.json_patch(&url, &patch, &NODE, deadline).await
 }
 
@@ -49,7 +52,7 @@ pub fn is_conflict(error: &Error) -> bool {
     }
 }
 
-pub fn build_patch(before: &Node, after: &Node, plan: &Plan) -> Value {
+pub fn build_patch<'a>(before: &'a Node, after: &'a Node, plan: &Plan) -> Vec<Operation<'a>> {
     let always_tested = [
         record::RECORD_ANNOTATION,
         MACHINE_ANNOTATION,
@@ -82,7 +85,7 @@ pub fn build_patch(before: &Node, after: &Node, plan: &Plan) -> Value {
     };
 
     let mut patch = Patch::default();
-    patch.test("/metadata/uid", json!(before.uid));
+    patch.test("/metadata/uid", Some(Operand::Text(&before.uid)));
     patch.test_and_edit_map(
         "/metadata/labels",
         &before.labels,
@@ -96,42 +99,65 @@ pub fn build_patch(before: &Node, after: &Node, plan: &Plan) -> Value {
         &names_of("annotation"),
     );
     if keys.iter().any(|key| key.is_taint()) {
-        let expected = if before.taints.is_empty() {
-            Value::Null
-        } else {
-            json!(before.taints)
-        };
+        let expected = (!before.taints.is_empty()).then_some(Operand::Taints(&before.taints));
         patch.test("/spec/taints", expected);
         if before.taints != after.taints {
-            patch.set_or_remove("/spec/taints", Some(json!(after.taints)));
+            patch.set_or_remove("/spec/taints", Some(Operand::Taints(&after.taints)));
         }
     }
     // On a cordoned node the planner lets a `NoExecute` taint evict DaemonSet pods, so the node
     // must still be cordoned.
     if before.cordoned && changes_no_execute {
-        patch.test("/spec/unschedulable", json!(true));
+        patch.test("/spec/unschedulable", Some(Operand::Bool(true)));
     }
     patch.tests.into_iter().chain(patch.edits).collect()
 }
 
-/// The operations of a JSON patch. All the tests run before the first edit.
-#[derive(Default)]
-struct Patch {
-    tests: Vec<Value>,
-    edits: Vec<Value>,
+/// One operation of a JSON patch.
+#[derive(Serialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+pub enum Operation<'a> {
+    /// A test for null passes if the field is missing.
+    Test {
+        path: String,
+        value: Option<Operand<'a>>,
+    },
+    Add {
+        path: String,
+        value: Operand<'a>,
+    },
+    Remove {
+        path: String,
+    },
 }
 
-impl Patch {
-    /// A test for null passes if the field is missing.
-    fn test(&mut self, path: &str, value: Value) {
-        self.tests
-            .push(json!({"op": "test", "path": path, "value": value}));
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Operand<'a> {
+    Bool(bool),
+    Text(&'a Text),
+    Map(BTreeMap<&'a Text, &'a Text>),
+    Taints(&'a [Taint]),
+}
+
+/// All the tests run before the first edit.
+#[derive(Default)]
+struct Patch<'a> {
+    tests: Vec<Operation<'a>>,
+    edits: Vec<Operation<'a>>,
+}
+
+impl<'a> Patch<'a> {
+    fn test(&mut self, path: &str, value: Option<Operand<'a>>) {
+        let path = path.to_owned();
+        self.tests.push(Operation::Test { path, value });
     }
 
-    fn set_or_remove(&mut self, path: &str, value: Option<Value>) {
+    fn set_or_remove(&mut self, path: &str, value: Option<Operand<'a>>) {
+        let path = path.to_owned();
         self.edits.push(match value {
-            Some(value) => json!({"op": "add", "path": path, "value": value}),
-            None => json!({"op": "remove", "path": path}),
+            Some(value) => Operation::Add { path, value },
+            None => Operation::Remove { path },
         });
     }
 
@@ -139,27 +165,24 @@ impl Patch {
     fn test_and_edit_map(
         &mut self,
         path: &str,
-        before: &StringMap,
-        after: &StringMap,
+        before: &'a StringMap,
+        after: &'a StringMap,
         names: &[&Text],
     ) {
         if before.is_empty() && !names.is_empty() {
             // The map is missing, so its entries cannot be addressed and it is added in one piece.
-            self.test(path, Value::Null);
+            self.test(path, None);
             if !after.is_empty() {
-                let map: Map<String, Value> = after
-                    .iter()
-                    .map(|(key, value)| (key.to_string(), json!(value)))
-                    .collect();
-                self.set_or_remove(path, Some(map.into()));
+                self.set_or_remove(path, Some(Operand::Map(after.iter().collect())));
             }
             return;
         }
         for name in names {
             let path = format!("{path}/{}", name.replace('~', "~0").replace('/', "~1"));
-            self.test(&path, json!(before.get(name)));
-            if before.get(name) != after.get(name) {
-                self.set_or_remove(&path, after.get(name).map(|value| json!(value)));
+            let (old, new) = (before.get(name), after.get(name));
+            self.test(&path, old.map(Operand::Text));
+            if old != new {
+                self.set_or_remove(&path, new.map(Operand::Text));
             }
         }
     }
@@ -167,6 +190,8 @@ impl Patch {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -175,7 +200,7 @@ mod tests {
             annotations: StringMap::from_iter([(MACHINE_ANNOTATION, "a/b")]),
             ..Node::default()
         };
-        let patch = build_patch(&node, &node, &Plan::default());
+        let patch = json!(build_patch(&node, &node, &Plan::default()));
         let path = "/metadata/annotations/poolkeeper.io~1machine";
         let test = json!({"op": "test", "path": path, "value": "a/b"});
         assert!(patch.as_array().unwrap().contains(&test));

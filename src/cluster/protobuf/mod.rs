@@ -5,6 +5,7 @@
 //! files of k8s.io/api and k8s.io/apimachinery, where they never change. A string is declared as bytes,
 //! because the server stores invalid UTF-8, and one such node must not fail a whole list.
 
+mod message;
 mod node;
 mod recent;
 #[cfg(test)]
@@ -13,6 +14,7 @@ mod tests;
 use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
 
+use self::message::decode;
 pub(super) use self::node::node;
 use super::collection::{ListPosition, Page};
 use super::error::{Error, ErrorResponse};
@@ -142,10 +144,6 @@ pub(super) fn frame<T>(frame: Bytes, decoder: Decoder<T>) -> Result<Frame<T>, Er
             )));
         }
     })
-}
-
-fn decode<M: Message + Default>(message: Bytes) -> Result<M, Error> {
-    M::decode(message).map_err(Error::invalid_response)
 }
 
 /// Decodes the bytes as every kind of response, none of which may panic.

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use k8s_openapi::jiff::Timestamp;
 use prost::Message;
 
+use super::message::decode;
 use super::recent::Recent;
 use crate::cluster::error::Error;
 use crate::model::effect::Effect;
@@ -123,7 +124,7 @@ pub fn node(message: Bytes) -> Result<Node, Error> {
         metadata,
         spec,
         status,
-    } = WireNode::decode(message).map_err(Error::invalid_response)?;
+    } = decode(message)?;
     if metadata.name.is_empty() {
         return Err(Error::invalid_response("a node has no name"));
     }
@@ -154,6 +155,9 @@ impl Time {
 
 /// Replaces each invalid byte, as the server does in JSON. `from_utf8_lossy` would replace a run of them.
 fn text(bytes: &[u8]) -> Text {
+    if let Ok(text) = str::from_utf8(bytes) {
+        return text.into();
+    }
     let parts = bytes.utf8_chunks().flat_map(|chunk| {
         let replacements = chunk.invalid().iter().map(|_| "\u{fffd}");
         [chunk.valid()].into_iter().chain(replacements)
@@ -162,14 +166,14 @@ fn text(bytes: &[u8]) -> Text {
 }
 
 fn string_map(entries: &[Bytes]) -> Result<StringMap, Error> {
-    let decode = |entry: &Bytes| {
-        let entry = MapEntry::decode(entry.clone()).map_err(Error::invalid_response)?;
+    let pair = |entry: &Bytes| {
+        let entry: MapEntry = decode(entry.clone())?;
         Ok(Pair::new((text(&entry.key), text(&entry.value))))
     };
     let mut pairs = Vec::with_capacity(entries.len());
     RECENT_PAIRS.with_borrow_mut(|recent| {
         for entry in entries {
-            pairs.push(recent.get_or_decode(entry, || decode(entry))?);
+            pairs.push(recent.get_or_decode(entry, || pair(entry))?);
         }
         Ok(StringMap::from_pairs(pairs))
     })
@@ -177,11 +181,11 @@ fn string_map(entries: &[Bytes]) -> Result<StringMap, Error> {
 
 fn manager(entry: &ManagedFieldsEntry) -> Result<FieldManager, Error> {
     let json = &entry.fields_v1.json;
-    let decode = || match &**json {
+    let parse = || match &**json {
         [] => Ok(None),
         json => serde_json::from_slice(json).map_err(Error::invalid_response),
     };
-    let fields = RECENT_FIELDS.with_borrow_mut(|recent| recent.get_or_decode(json, decode))?;
+    let fields = RECENT_FIELDS.with_borrow_mut(|recent| recent.get_or_decode(json, parse))?;
     Ok(FieldManager::new(
         text(&entry.manager),
         entry.time.to_timestamp(),

@@ -145,7 +145,7 @@ impl World<'_> {
             return Err(api_error(404, "not found"));
         };
         let intended = write.plan.applied_to(&write.before);
-        let patch = build_patch(&write.before, &intended, &write.plan);
+        let patch = serde_json::json!(build_patch(&write.before, &intended, &write.plan));
         let Some(patched) = patch::apply(&before, &patch) else {
             self.coverage.count(Path::GuardRejectedWrite);
             return Err(api_error(422, FAILED_TEST));
