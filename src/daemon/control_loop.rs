@@ -70,6 +70,7 @@ impl<'a> ControlLoop<'a> {
         self.is_leader.mark_changed();
         let mut stopping = self.stopping.clone();
         let mut is_stopping = false;
+        let mut ticks_since_report = usize::MAX;
 
         while !controller.has_stopped() {
             let input = tokio::select! {
@@ -91,7 +92,14 @@ impl<'a> ControlLoop<'a> {
                 Ok(()) = self.crd_is_stale.changed() => Input::CrdIsStale(*self.crd_is_stale.borrow_and_update()),
                 () = sleep_until(controller.next_wakeup(Instant::now())) => Input::Wakeup,
                 _ = ticks.tick() => {
-                    self.tick(&mut controller);
+                    self.health.heartbeat();
+                    self.reporter.set_connected(controller.is_current());
+                    ticks_since_report = ticks_since_report.saturating_add(1);
+                    if ticks_since_report >= controller.seconds_between_reports()
+                        && self.report(&mut controller)
+                    {
+                        ticks_since_report = 0;
+                    }
                     continue;
                 }
             };
@@ -103,7 +111,7 @@ impl<'a> ControlLoop<'a> {
             }
         }
         // The last writes may have found something that no later process can, such as an evicted pod.
-        self.tick(&mut controller);
+        self.report(&mut controller);
     }
 
     fn run_effect(&self, effect: Effect, running: &mut Running<'a>) {
@@ -157,19 +165,21 @@ impl<'a> ControlLoop<'a> {
         }
     }
 
-    fn tick(&mut self, controller: &mut Controller) {
-        self.health.heartbeat();
-        self.reporter.set_connected(controller.is_current());
-        if (controller.needs_report() || self.reporter.is_due())
-            && let Some((summary, policies)) = controller.summarize(Instant::now())
-        {
-            self.reporter
-                .report(summary, &policies, controller.is_leader());
-            if let Some(advice) = &self.advice {
-                let pool_keys = &self.options.conventions.pool_keys;
-                advice.observe(ObservedPools::of(&controller.cached_nodes(), pool_keys));
-            }
+    /// Returns whether there was anything to report.
+    fn report(&mut self, controller: &mut Controller) -> bool {
+        if !controller.needs_report() && !self.reporter.is_due() {
+            return false;
         }
+        let Some((summary, policies)) = controller.summarize(Instant::now()) else {
+            return false;
+        };
+        self.reporter
+            .report(summary, &policies, controller.is_leader());
+        if let Some(advice) = &self.advice {
+            let pool_keys = &self.options.conventions.pool_keys;
+            advice.observe(ObservedPools::of(&controller.cached_nodes(), pool_keys));
+        }
+        true
     }
 }
 

@@ -147,6 +147,10 @@ impl NodeCache {
         self.nodes.values_mut().map(|cached| &mut **cached)
     }
 
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.nodes.is_empty()
     }

@@ -20,6 +20,10 @@ use crate::model::node::Node;
 use crate::plan::{Phase, Planner};
 use crate::reconcile::Scheduler;
 
+/// A summary visits every node, so a cluster that keeps changing gets one less often the larger it is.
+const NODES_SUMMARIZED_PER_SECOND: usize = 1000;
+const MAX_SECONDS_BETWEEN_REPORTS: usize = 10;
+
 pub struct Controller {
     pub(super) config: Config,
     pub(super) rng: Rng,
@@ -160,6 +164,15 @@ impl Controller {
 
     pub fn needs_report(&self) -> bool {
         self.needs_report
+    }
+
+    /// How long to wait after one summary before the next. A decision is published with a summary, and
+    /// never waits.
+    pub fn seconds_between_reports(&self) -> usize {
+        if !self.decider.proposals().is_empty() {
+            return 0;
+        }
+        (self.nodes.len() / NODES_SUMMARIZED_PER_SECOND).min(MAX_SECONDS_BETWEEN_REPORTS)
     }
 
     /// The state of all nodes, with the policies that it refers to. `None` while some are unplanned.

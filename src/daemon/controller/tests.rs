@@ -353,3 +353,26 @@ fn a_node_that_alternates_between_two_plans_backs_off() {
     assert_eq!(writes, 8);
     assert!(script.rules().contains(&Rule::WriteRefused));
 }
+
+#[test]
+fn a_large_cluster_is_summarized_less_often_unless_a_decision_waits() {
+    let mut script = Script::new(json!({"labels": {"a": "b"}}), false);
+    for index in 0..3000 {
+        script.handle(Input::Nodes(WatchEvent::Changed(Node {
+            name: NodeName::new(format!("n{index}")),
+            ..Node::default()
+        })));
+    }
+    assert_eq!(script.controller.seconds_between_reports(), 0);
+
+    let published = ActivePolicies {
+        set: script.controller.policies.as_ref().unwrap().set.clone(),
+        resources: policy_versions(),
+        decisions: script.controller.latest_decisions(),
+    };
+    script.handle(Input::Policies {
+        active: Some(Arc::new(published)),
+        is_current: true,
+    });
+    assert_eq!(script.controller.seconds_between_reports(), 3);
+}
