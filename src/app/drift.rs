@@ -1,5 +1,7 @@
 //! `poolkeeper drift`: what `apply` would change, and which keys that were set by hand are at risk.
 
+use std::collections::BTreeMap;
+
 use super::definitions::{self, KarpenterPools};
 use super::error::Error;
 use super::snapshot::ClusterSnapshot;
@@ -22,15 +24,25 @@ pub async fn drift(target: &Target) -> Result<Report, Error> {
     }
     let risks = Risks::assess(&snapshot.planner, &snapshot.nodes, &templates);
     let import_command = target.import_command();
+    let mut at_risk = BTreeMap::new();
     snapshot
-        .plan_all(|node, mut plan| {
+        .plan_all(|node, plan| {
+            let pool = plan.pool_name();
             for (risk, remedy) in risks.on_node(&node.name) {
-                let fix = remedy.describe(&risk.key, &import_command);
-                plan.findings.push(risk.finding(plan.pool_name(), fix));
+                // Most nodes of a pool have the same keys at risk, so each finding is worded once.
+                let finding = at_risk.entry((pool.cloned(), &risk.key, risk.evidence));
+                let finding = finding.or_insert_with(|| {
+                    let mut finding =
+                        risk.finding(pool, remedy.describe(&risk.key, &import_command));
+                    finding.affected.add_pool(pool);
+                    finding
+                });
+                finding.affected.nodes.insert(node.name.clone());
             }
             report.add_node(&node.name, plan);
         })
         .await;
+    report.findings.extend(at_risk.into_values());
     report.add_policy_findings(&snapshot.planner);
 
     let mut advice = definitions::advice(&snapshot, &pools, NoMatch::CloudPolicies);

@@ -140,12 +140,21 @@ impl<'a> Builder<'a> {
         self.complete(scalar, anchor)
     }
 
-    pub fn begin_list(&mut self, span: Span, anchor: AnchorId) -> Result<(), Diagnostic> {
-        self.begin(Tree::new(span, Content::List(Vec::new())), anchor)
+    /// `span` is not called inside a value that is skipped.
+    pub fn begin_list(
+        &mut self,
+        span: impl FnOnce() -> Span,
+        anchor: AnchorId,
+    ) -> Result<(), Diagnostic> {
+        self.begin(span, Content::List(Vec::new()), anchor)
     }
 
-    pub fn begin_map(&mut self, span: Span, anchor: AnchorId) -> Result<(), Diagnostic> {
-        self.begin(Tree::new(span, Content::Map(Vec::new())), anchor)
+    pub fn begin_map(
+        &mut self,
+        span: impl FnOnce() -> Span,
+        anchor: AnchorId,
+    ) -> Result<(), Diagnostic> {
+        self.begin(span, Content::Map(Vec::new()), anchor)
     }
 
     /// Ends the innermost map or list.
@@ -180,10 +189,20 @@ impl<'a> Builder<'a> {
         self.complete(self.anchors[&anchor].clone(), NO_ANCHOR)
     }
 
-    fn begin(&mut self, empty: Tree, anchor: AnchorId) -> Result<(), Diagnostic> {
+    fn begin(
+        &mut self,
+        span: impl FnOnce() -> Span,
+        content: Content,
+        anchor: AnchorId,
+    ) -> Result<(), Diagnostic> {
         if self.stack.len() >= MAX_DEPTH {
-            return Err(too_deep().at(empty.span));
+            return Err(too_deep().at(span()));
         }
+        let span = match self.stack.last() {
+            Some(parent) if anchor == NO_ANCHOR && self.is_skipping() => parent.partial.tree.span,
+            _ => span(),
+        };
+        let empty = Tree::new(span, content);
         let is_list = matches!(empty.content, Content::List(_));
         let retention = match &self.stack[..] {
             [] if is_list => Retention::Stream,

@@ -115,8 +115,8 @@ fn emit(
     builder: &mut Builder<'_>,
 ) -> Result<(), Diagnostic> {
     let (width, content) = match event {
-        JsonEvent::StartArray => return builder.begin_list(end().last_characters(1), NO_ANCHOR),
-        JsonEvent::StartObject => return builder.begin_map(end().last_characters(1), NO_ANCHOR),
+        JsonEvent::StartArray => return builder.begin_list(|| end().last_characters(1), NO_ANCHOR),
+        JsonEvent::StartObject => return builder.begin_map(|| end().last_characters(1), NO_ANCHOR),
         JsonEvent::EndArray | JsonEvent::EndObject => return builder.end(),
         _ if builder.is_skipping() => return Ok(()),
         JsonEvent::String(text) | JsonEvent::ObjectKey(text) => {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use serde_json::map::Entry;
 use serde_json::{Map, Number, Value};
 
 use super::errors::duplicate_key;
@@ -119,10 +120,17 @@ impl Tree {
             Content::Map(entries) => {
                 let mut map = Map::with_capacity(entries.len());
                 for (key, value) in entries {
-                    let name = key.text().unwrap_or_default();
-                    if map.insert(name.to_owned(), value.into_json()?).is_some() {
-                        return Err(duplicate_key(name).at(key.span));
-                    }
+                    let value = value.into_json()?;
+                    let name = match key.content {
+                        Content::Scalar { text, .. } => text,
+                        _ => String::new(),
+                    };
+                    match map.entry(name) {
+                        Entry::Vacant(entry) => entry.insert(value),
+                        Entry::Occupied(entry) => {
+                            return Err(duplicate_key(entry.key()).at(key.span));
+                        }
+                    };
                 }
                 Ok(Value::Object(map))
             }

@@ -96,8 +96,8 @@ fn emit(event: Event<'_>, span: Span, builder: &mut Builder<'_>) -> Result<(), D
                 Content::unquoted(&*value)
             }
         }),
-        Event::SequenceStart { anchor_id, .. } => builder.begin_list(span, anchor_id),
-        Event::MappingStart { anchor_id, .. } => builder.begin_map(span, anchor_id),
+        Event::SequenceStart { anchor_id, .. } => builder.begin_list(|| span, anchor_id),
+        Event::MappingStart { anchor_id, .. } => builder.begin_map(|| span, anchor_id),
         Event::SequenceEnd { .. } | Event::MappingEnd { .. } => builder.end(),
         Event::Alias { anchor_id, .. } => builder.alias(span, anchor_id),
         _ => Ok(()),

@@ -70,9 +70,16 @@ fn is_subdomain_part(part: &str) -> bool {
 
 /// Whether the prefix of `key` is `domain` or one of its subdomains.
 pub fn is_in_domain(key: &str, domain: &str) -> bool {
-    key.split_once('/')
-        .and_then(|(prefix, _)| prefix.strip_suffix(domain))
-        .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    is_in_any_domain(key, &[domain])
+}
+
+pub fn is_in_any_domain(key: &str, domains: &[&str]) -> bool {
+    key.split_once('/').is_some_and(|(prefix, _)| {
+        let mut rests = domains
+            .iter()
+            .filter_map(|domain| prefix.strip_suffix(domain));
+        rests.any(|rest| rest.is_empty() || rest.ends_with('.'))
+    })
 }
 
 #[cfg(test)]

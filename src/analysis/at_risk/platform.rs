@@ -5,7 +5,7 @@ use core::net::IpAddr;
 
 use crate::model::glob::glob_matches;
 use crate::model::key::Key;
-use crate::model::label::is_in_domain;
+use crate::model::label::{is_in_any_domain, is_in_domain};
 use crate::model::node::Node;
 use crate::model::reserved::{is_aks_node, is_locked_by_aks};
 
@@ -130,10 +130,7 @@ pub fn is_system(key: &Key) -> bool {
     if is_manual_by_convention(name) {
         return false;
     }
-    let mut domains = SYSTEM_DOMAINS.iter();
-    SYSTEM_LABELS.contains(&name)
-        || is_csi_label(name)
-        || domains.any(|domain| is_in_domain(name, domain))
+    SYSTEM_LABELS.contains(&name) || is_csi_label(name) || is_in_any_domain(name, SYSTEM_DOMAINS)
 }
 
 /// Like [`is_system`], but it also knows the labels that only this node's platform sets.
