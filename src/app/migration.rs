@@ -2,7 +2,7 @@
 //! run next.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
@@ -15,6 +15,7 @@ use super::target::Target;
 use crate::analysis::at_risk::PoolTemplates;
 use crate::analysis::migration::{self, Inputs, NodeStatuses, Objects, Progress};
 use crate::cloud::{self, Definition, MigratingPool, MigrationCommands};
+use crate::input::Source;
 use crate::model::change::Change;
 use crate::model::key::Key;
 use crate::model::message::quoted;
@@ -118,9 +119,9 @@ fn check_usage(target: &Target, options: &Options) -> Result<(), Error> {
         ));
     }
     let mut files = target.policy_files.iter().chain(&target.definitions.files);
-    if options.wait.is_some() && files.any(|path| path == Path::new("-")) {
+    if options.wait.is_some() && files.any(|path| Source::is_pipe(path)) {
         return Err(Error::new(
-            "--wait reads its inputs again and again, and standard input can be read only once",
+            "--wait reads its inputs again and again, and standard input or a pipe can be read only once",
             "put that input in a file",
         ));
     }

@@ -1,5 +1,7 @@
 //! Dumps, definitions, output formats and bad input, none of which needs a cluster.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 use testbed::{Invocation, NewNode, POOL_LABEL, Scratch, node};
 
@@ -311,5 +313,20 @@ fn a_cordoned_blue_that_still_autoscales_is_stopped_before_the_drain() {
         let outcome = migration(&files, "blue --to green --definitions pools.json -o json").run();
         let first = outcome.json()["migration"]["next"][0].to_string();
         assert!(first.contains(expected), "{outcome}");
+    }
+}
+
+#[test]
+fn wait_refuses_a_pipe_because_it_cannot_be_read_twice() {
+    let files = Scratch::default();
+    Invocation::new(Command::new("mkfifo"), &files)
+        .words("pipe")
+        .run()
+        .exits(0);
+    for flag in ["-f", "--definitions"] {
+        offline(&files, &format!("migration blue --wait 1m {flag} pipe"))
+            .run()
+            .exits(2)
+            .stderr_has("read only once");
     }
 }
