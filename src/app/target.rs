@@ -80,15 +80,7 @@ impl Target {
     /// How the commands that advice suggests reach the same cluster with the same policies.
     pub(super) fn tools(&self) -> cloud::Tools {
         let mut flags = self.input_flags();
-        // A later command could not read standard input or a pipe again.
-        if !self
-            .definitions
-            .files
-            .iter()
-            .any(|path| Source::is_pipe(path))
-        {
-            flags.extend(self.definition_flags());
-        }
+        flags.extend(self.definition_flags());
         cloud::Tools {
             connection_flags: self.connection_flags().join(" "),
             poolkeeper_flags: flags.join(" "),
@@ -125,10 +117,7 @@ impl Target {
 
     /// Those of `flags` that every command with policies takes.
     fn input_flags(&self) -> Vec<String> {
-        let mut flags = Vec::new();
-        for path in &self.policy_files {
-            flags.push(flag("-f", &path.display().to_string()));
-        }
+        let mut flags = file_flags("-f", &self.policy_files, "POLICY_FILE");
         flags.extend(self.connection_flags());
         for key in self.conventions.pool_keys.custom_keys() {
             flags.push(flag(&format!("--pool-{}", key.kind()), key.name()));
@@ -144,6 +133,15 @@ impl Target {
     }
 
     fn definition_flags(&self) -> Vec<String> {
+        // A later command could not read standard input or a pipe again.
+        if self
+            .definitions
+            .files
+            .iter()
+            .any(|path| Source::is_pipe(path))
+        {
+            return Vec::new();
+        }
         let arguments = self.definition_arguments.iter();
         arguments.map(|argument| shell::quote(argument)).collect()
     }
@@ -152,9 +150,11 @@ impl Target {
     pub(super) fn import_command(&self) -> String {
         let mut words = vec!["poolkeeper import".to_owned()];
         words.extend(self.input_flags());
-        if let Some(path) = &self.node_dump {
-            words.push(flag("--nodes", &path.display().to_string()));
-        }
+        words.extend(file_flags(
+            "--nodes",
+            self.node_dump.as_slice(),
+            "NODE_DUMP",
+        ));
         words.extend(self.definition_flags());
         words.join(" ")
     }
@@ -179,4 +179,22 @@ impl Target {
 
 fn flag(name: &str, value: &str) -> String {
     format!("{name} {}", shell::quote(value))
+}
+
+/// A later command could not read the pipes among `paths` again, and without the flag it would read
+/// the cluster instead. So one shell variable stands for them, which stops the command if it is unset.
+fn file_flags(name: &str, paths: &[PathBuf], variable: &str) -> Vec<String> {
+    let mut flags = Vec::new();
+    let mut has_pipe = false;
+    for path in paths {
+        if Source::is_pipe(path) {
+            has_pipe = true;
+        } else {
+            flags.push(flag(name, &path.display().to_string()));
+        }
+    }
+    if has_pipe {
+        flags.push(format!("{name} \"${{{variable}:?}}\""));
+    }
+    flags
 }

@@ -332,8 +332,10 @@ fn a_dump_gives_the_same_report_as_the_cluster() {
             .stdin(nodes)
             .run()
             .exits(1);
-        // A suggested command reads the same dump.
-        let from_dump = from_dump.stdout.replace(" --nodes -`", "`");
+        // A suggested command reads a dump too.
+        let from_dump = from_dump
+            .stdout
+            .replace(r#" --nodes \"${NODE_DUMP:?}\"`"#, "`");
         assert_eq!(
             serde_json::from_str::<serde_json::Value>(&from_dump).unwrap(),
             live

@@ -371,3 +371,38 @@ fn a_command_from_annotations_keeps_the_startup_taint_and_leaves_out_gkes_own() 
             "--node-taints='{STARTUP_TAINT}=true:NoSchedule,a=b:NoSchedule'"
         ));
 }
+
+#[test]
+fn a_suggested_command_does_not_repeat_an_input_that_is_used_up() {
+    let files = Scratch::default();
+    let labelled = node("n1", "gpu")
+        .label("rack", "a")
+        .annotation("node.gke.io/last-applied-node-labels", "team=ml");
+    let nodes = node_dump([labelled]);
+    let definitions = gke_pool().to_string();
+    files.write("p.yaml", policy_for_all_pools());
+    files.write("nodes.json", &nodes);
+    files.write("pool.json", &definitions);
+    let drift = |inputs: &str| offline(&files, &format!("drift {inputs}"));
+
+    drift("-f p.yaml --nodes nodes.json --definitions -")
+        .stdin(&definitions)
+        .run()
+        .stdout_has("`poolkeeper import -f p.yaml --nodes nodes.json`");
+    let report = drift("-f p.yaml --nodes nodes.json -o json").run().json();
+    let revision = report["policies"][0]["revision"].as_str().unwrap();
+    let guard = format!("--guard --approve {revision}");
+    drift("-f p.yaml --nodes nodes.json --definitions -")
+        .words(&guard)
+        .stdin(&definitions)
+        .run()
+        .stdout_has(&format!("`poolkeeper apply -f p.yaml {guard}`"));
+    drift("-f - --nodes nodes.json --definitions pool.json")
+        .stdin(policy_for_all_pools())
+        .run()
+        .stdout_has(r#"`poolkeeper apply -f "${POLICY_FILE:?}"`"#);
+    drift("-f p.yaml --nodes - --definitions pool.json")
+        .stdin(&nodes)
+        .run()
+        .stdout_has(r#"import -f p.yaml --nodes "${NODE_DUMP:?}" --definitions pool.json`"#);
+}
