@@ -26,6 +26,7 @@ pub struct Manifest {
     /// Empty if the object has none.
     pub api_version: String,
     pub kind: String,
+    /// It has no duplicate keys.
     tree: Tree,
 }
 
@@ -49,9 +50,7 @@ impl Manifest {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
-        let mut tree = self.tree.clone();
-        keep_last_of_each_key(&mut tree);
-        Object::from_tree(tree)?.parse(&format!("a valid {}", self.kind))
+        Object::from_tree(self.tree.clone())?.parse(&format!("a valid {}", self.kind))
     }
 
     fn field(&self, path: &str) -> Option<&Tree> {
@@ -117,8 +116,9 @@ struct ManifestReader<F> {
 impl<F: FnMut(Manifest) -> Result<(), Diagnostic>> ManifestReader<F> {
     fn add(&mut self, part: Part) -> Result<(), Diagnostic> {
         let is_item = matches!(part, Part::Item(_));
-        let (Part::Item(tree) | Part::Document(tree)) = part;
+        let (Part::Item(mut tree) | Part::Document(mut tree)) = part;
         check_single_kind(&tree)?;
+        keep_last_of_each_key(&mut tree);
         let api_version = string_field(&tree, "apiVersion");
         let kind = string_field(&tree, "kind");
         let is_list = !is_item && tree.get("items").is_some();

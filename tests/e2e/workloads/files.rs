@@ -215,6 +215,23 @@ fn the_last_value_of_a_duplicate_label_wins_as_it_does_in_helm() {
 }
 
 #[test]
+fn the_line_and_the_placeholders_of_a_duplicate_field_are_those_of_the_last() {
+    let fixture = Fixture::web_and_gpu();
+    let twice = |first: &str, last: &str| {
+        format!(
+            "apiVersion: v1\nkind: Pod\nmetadata: {{name: p}}\nspec:\n  nodeSelector: {{workload: '{first}'}}\n  nodeSelector: {{workload: '{last}'}}\n"
+        )
+    };
+    for first in ["gpu", "${POOL}"] {
+        let finding = assert_one_finding(&fixture.check(&twice(first, "none")), "no-node", &[]);
+        assert_eq!(finding["line"], 6);
+    }
+    fixture.files.write("k8s/p.yaml", twice("none", "${POOL}"));
+    fixture.files.write("k8s/web.yaml", deployment("web", ""));
+    assert_no_findings(fixture.run("--workloads k8s"));
+}
+
+#[test]
 fn the_chart_that_helm_creates_gives_no_finding() {
     let Some(helm) = programs::optional("helm") else {
         return;
