@@ -177,6 +177,7 @@ impl<'a> Printer<'a> {
                     return Err(error);
                 };
                 self.print(*report)?;
+                let error = self.target.error_with_connection_flags(error);
                 diagnostics::write_errors(&error.0, self.settings.log_format);
                 Ok(Exit::Error)
             }
