@@ -59,7 +59,7 @@ impl Definition {
         provider: &'static ProviderInfo,
         name: &Value,
         cluster: ClusterRef,
-        fields: Value,
+        mut fields: Value,
     ) -> Result<Self, Diagnostic> {
         let name = text(name);
         if name.is_empty() || label::check_value(&name).is_err() {
@@ -69,6 +69,10 @@ impl Definition {
         if let Some(field) = malformed_key_field(provider, &fields) {
             let message = format!("{field} of pool {name} cannot be read");
             return Err(Diagnostic::invalid_input(message, REGENERATE_FILE));
+        }
+        // Commands copy these values into the JSON of their requests.
+        if let (Some(schema), Some(pool)) = (provider.schema, fields.as_object_mut()) {
+            schema.coerce_pool(pool);
         }
         Ok(Self {
             provider,

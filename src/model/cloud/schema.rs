@@ -13,6 +13,7 @@ pub const GKE: Schema = Schema {
     table: gke::FIELDS,
     taints_path: "config.taints",
     ignores_case: false,
+    quotes_integers: true,
 };
 pub const EKS: Schema = Schema {
     section: "eks",
@@ -20,6 +21,7 @@ pub const EKS: Schema = Schema {
     table: eks::FIELDS,
     taints_path: "taints",
     ignores_case: false,
+    quotes_integers: false,
 };
 pub const AKS: Schema = Schema {
     section: "aks",
@@ -27,6 +29,7 @@ pub const AKS: Schema = Schema {
     table: aks::FIELDS,
     taints_path: "nodeTaints",
     ignores_case: true,
+    quotes_integers: false,
 };
 pub const ALL: [Schema; 3] = [GKE, EKS, AKS];
 
@@ -43,6 +46,8 @@ pub struct Schema {
     pub(super) taints_path: &'static str,
     /// Whether field names match case-insensitively.
     ignores_case: bool,
+    /// Whether the API itself sends integers as strings, and accepts them so.
+    quotes_integers: bool,
 }
 
 pub(super) struct Field {
@@ -129,26 +134,51 @@ impl Schema {
     /// Gives every scalar in the value of the field at `path` the type that the API expects, because
     /// a policy may write `"9"` for `9`, or the reverse.
     pub fn coerce(self, path: &str, value: &Value) -> Value {
+        self.map_scalars(path, value, &ScalarType::coerce)
+    }
+
+    /// Like `coerce`, for a whole pool from a file that may have been edited by hand. A value whose
+    /// JSON type the API accepts stays as it was written.
+    pub fn coerce_pool(self, pool: &mut Map<String, Value>) {
+        let convert = |scalar_type: ScalarType, value: &Value| match (scalar_type, value) {
+            (ScalarType::Integer, Value::String(_)) if self.quotes_integers => value.clone(),
+            (ScalarType::Float, Value::Number(_)) | (ScalarType::Enum(_), _) => value.clone(),
+            _ => scalar_type.coerce(value),
+        };
+        for (name, value) in pool {
+            *value = self.map_scalars(name, value, &convert);
+        }
+    }
+
+    fn map_scalars(
+        self,
+        path: &str,
+        value: &Value,
+        convert: &impl Fn(ScalarType, &Value) -> Value,
+    ) -> Value {
         let (parent, name) = path.rsplit_once('.').unwrap_or(("", path));
         let Some(field) = self.field(parent, name) else {
             return value.clone();
         };
         match value {
             Value::Null => Value::Null,
-            Value::Array(items) => items.iter().map(|item| self.coerce(path, item)).collect(),
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.map_scalars(path, item, convert))
+                .collect(),
             Value::Object(entries) => {
                 let coerce_entry = |name: &str, value: &Value| match (field.shape, value) {
                     (Shape::Map, Value::Null | Value::Bool(_) | Value::Number(_)) => {
                         text(value).into()
                     }
-                    _ => self.coerce(&join_path(path, name), value),
+                    _ => self.map_scalars(&join_path(path, name), value, convert),
                 };
                 entries
                     .iter()
                     .map(|(name, value)| (name.clone(), coerce_entry(name, value)))
                     .collect()
             }
-            scalar => field.scalar_type.coerce(scalar),
+            scalar => convert(field.scalar_type, scalar),
         }
     }
 

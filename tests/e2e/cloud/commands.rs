@@ -338,3 +338,55 @@ fn a_list_of_taints_need_not_name_the_one_that_aks_puts_on_a_spot_pool() {
 fn a_map_entry_with_no_value_is_sent_as_an_empty_string() {
     advise(&eks_group(), "cloud: {eks: {tags: {a: null}}}").stdout_has(r#"{\"a\":\"\"}"#);
 }
+
+#[test]
+fn a_value_of_the_wrong_json_type_in_a_definition_is_sent_with_the_right_one() {
+    let eks = "eks: {capacityType: SPOT}";
+    let aks = "aks: {creationData: {sourceResourceId: x}, virtualMachinesProfile: {scale: {manual: [{size: a}]}}}";
+    let gke = "gke: {config: {capacityWaitDuration: 5s}}";
+    for (pool, path, value, cloud, expected) in [
+        (
+            eks_group(),
+            "nodegroup.scalingConfig.minSize",
+            json!("1"),
+            eks,
+            r#""minSize":1"#,
+        ),
+        (
+            eks_group_with_template(),
+            "nodegroup.launchTemplate.version",
+            json!(3),
+            eks,
+            r#""version":"3""#,
+        ),
+        (
+            aks_pool(),
+            "osDiskSizeGb",
+            json!("64"),
+            aks,
+            r#""osDiskSizeGB":64"#,
+        ),
+        (
+            gke_pool(),
+            "config.spot",
+            json!("true"),
+            gke,
+            r#""spot":true"#,
+        ),
+        // GKE writes this number as a string itself.
+        (
+            gke_pool(),
+            "maxPodsConstraint.maxPodsPerNode",
+            json!("64"),
+            gke,
+            r#""maxPodsPerNode":"64""#,
+        ),
+    ] {
+        let outcome = advise(
+            &with_field(pool, path, value),
+            &format!("cloud: {{{cloud}}}"),
+        );
+        let commands = script(&outcome.json()["findings"][0]);
+        assert!(commands.contains(expected), "{path}: {commands}");
+    }
+}
