@@ -7,7 +7,7 @@ use crate::cloud::field::FlagFormat::{
     CommaSeparated, Custom, OptionalSwitch, Scalar, Switch, SwitchOr,
 };
 use crate::cloud::field::{Evidence, Field, alias, attributes, field, output_only, unknown};
-use crate::model::verdict::Verdict::{InPlace, ReplacePool, Roll};
+use crate::model::verdict::Verdict::{InPlace, ReplacePool, Roll, Shrink};
 
 const UPDATE_REQUEST: Evidence = Evidence::new("`UpdateNodePoolRequest`");
 const NOT_IN_UPDATE: Evidence = Evidence::new("`UpdateNodePoolRequest` has no such field");
@@ -54,7 +54,8 @@ const PROVIDER: Evidence = Evidence::at(
 pub const POOL: &[Field] = &[
     field("version", Roll, UPGRADE_HELP).terraform(&["version"]).flag("--node-version", Scalar),
     field("initialNodeCount", ReplacePool, NOT_IN_UPDATE).flag("--num-nodes", Scalar),
-    field("locations", Roll, UPDATE_REQUEST)
+    // `verdict_override` looks at the zones. This is the worst case, which is removing one.
+    field("locations", Shrink, UPDATE_REQUEST)
         .terraform(&["node_locations"])
         .in_terraform(InPlace, UPDATE_REQUEST)
         .flag("--node-locations", CommaSeparated),
