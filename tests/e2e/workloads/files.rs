@@ -275,3 +275,20 @@ fn with_a_node_dump_check_does_not_connect_to_the_cluster() {
     .exits(2);
     assert!(listener.accept().is_ok());
 }
+
+#[test]
+fn a_job_is_finished_or_suspended_however_true_is_written() {
+    let fixture = Fixture::web_and_gpu();
+    let job = |suspend: &str, complete: &str| {
+        format!(
+            "apiVersion: batch/v1\nkind: Job\nmetadata: {{name: j}}\nspec: {{suspend: {suspend}, template: {{spec: {}}}}}\nstatus: {{conditions: [{{type: Complete, status: {complete}}}]}}\n",
+            pod_spec(UNMATCHED_SELECTOR)
+        )
+    };
+    for spelling in ["true", "True", "TRUE"] {
+        let finished = job("false", spelling) + &deployment("web", "");
+        assert_no_findings(fixture.check(&finished));
+        let suspended = fixture.check(&job(spelling, "'False'"));
+        assert_one_finding(&suspended, "no-node", &["suspended"]);
+    }
+}

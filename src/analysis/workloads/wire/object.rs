@@ -165,7 +165,8 @@ impl WireWorkload {
         let is_finished_pod = matches!(&*self.status.phase, "Succeeded" | "Failed");
         let is_finished_job = kind.name == "Job"
             && self.status.conditions.iter().any(|condition| {
-                matches!(&*condition.r#type, "Complete" | "Failed") && &*condition.status == "True"
+                matches!(&*condition.r#type, "Complete" | "Failed")
+                    && condition.status.eq_ignore_ascii_case("True")
             });
         let replicas = self.spec.replicas.as_ref();
         let is_old_replica_set = kind.name == "ReplicaSet"
@@ -181,7 +182,9 @@ impl WireWorkload {
 impl Spec {
     fn is_idle(&self) -> bool {
         let is = |field: &Option<lenient::Scalar>, value: &str| {
-            field.as_ref().is_some_and(|own| &*own.0 == value)
+            field
+                .as_ref()
+                .is_some_and(|own| own.0.eq_ignore_ascii_case(value))
         };
         is(&self.replicas, "0") || is(&self.parallelism, "0") || is(&self.suspend, "true")
     }
