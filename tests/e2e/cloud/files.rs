@@ -358,7 +358,7 @@ fn one_page_of_a_longer_list_is_an_error() {
 #[test]
 fn a_command_from_annotations_keeps_the_startup_taint_and_leaves_out_gkes_own() {
     let files = Scratch::default();
-    let taints = format!("{STARTUP_TAINT}=true:NoSchedule,kubernetes.io/arch=arm64:NoSchedule");
+    let taints = format!("{STARTUP_TAINT},kubernetes.io/arch=arm64:NoSchedule");
     let annotated = node("n1", "gpu")
         .annotation("node.gke.io/last-applied-node-labels", "team=ml")
         .annotation("node.gke.io/last-applied-node-taints", &taints);
@@ -367,9 +367,7 @@ fn a_command_from_annotations_keeps_the_startup_taint_and_leaves_out_gkes_own() 
     files.write("p.yaml", policy("p", spec));
     offline(&files, "advise -f p.yaml --nodes nodes.json")
         .run()
-        .stdout_has(&format!(
-            "--node-taints='{STARTUP_TAINT}=true:NoSchedule,a=b:NoSchedule'"
-        ));
+        .stdout_has(&format!("--node-taints='{STARTUP_TAINT},a=b:NoSchedule'"));
 }
 
 #[test]
