@@ -7,5 +7,4 @@ pub mod impact;
 pub mod import;
 pub mod migration;
 mod resources;
-mod well_known;
 pub mod workloads;

@@ -44,4 +44,5 @@ pub mod text;
 pub mod toleration;
 pub mod validate;
 pub mod verdict;
+pub mod well_known;
 pub mod workflow_command;

@@ -8,6 +8,7 @@ use super::string_map::StringMap;
 use super::taint::Taint;
 use super::text::Text;
 use super::toleration::{self, Toleration};
+use super::well_known::MIRROR_POD_ANNOTATION;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "WirePod")]
@@ -89,7 +90,7 @@ impl From<WirePod> for Pod {
             .owner_references
             .iter()
             .any(|owner| &*owner.kind == "DaemonSet" && owner.controller == Some(true));
-        let mirror_annotation = metadata.annotations.get("kubernetes.io/config.mirror");
+        let mirror_annotation = metadata.annotations.get(MIRROR_POD_ANNOTATION);
         let is_terminating = metadata.deletion_timestamp.is_some();
         Self {
             name: format!("{}/{}", metadata.namespace, metadata.name),

@@ -8,6 +8,7 @@ use super::name::PoolName;
 use super::node::Node;
 use super::string_map::StringMap;
 use super::text::Text;
+use super::well_known::KARPENTER_POOL_LABEL;
 
 /// Where each platform shows a node's pool, in order of precedence.
 const PLATFORMS: [Platform; 18] = [
@@ -16,7 +17,7 @@ const PLATFORMS: [Platform; 18] = [
     Platform::reserved_label("alpha.eksctl.io/nodegroup-name", "eksctl"),
     // Both of AKS's labels are empty on a node from node auto-provisioning, which is Karpenter.
     Platform::reserved_label("kubernetes.azure.com/agentpool", "AKS"),
-    Platform::reserved_label("karpenter.sh/nodepool", "Karpenter"),
+    Platform::reserved_label(KARPENTER_POOL_LABEL, "Karpenter"),
     Platform::reserved_label("kops.k8s.io/instancegroup", "kOps"),
     Platform::reserved_label("doks.digitalocean.com/node-pool", "DigitalOcean"),
     Platform::reserved_label("lke.linode.com/pool-id", "Linode"),

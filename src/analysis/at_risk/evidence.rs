@@ -1,10 +1,10 @@
 //! Weighs the evidence that a person set a key. Who wrote it comes first, and its name second.
 
 use super::platform::{is_device_taint, is_never_manual, is_system, is_system_on};
-use crate::analysis::well_known::HOSTNAME_LABEL;
 use crate::model::glob::glob_matches;
 use crate::model::key::Key;
 use crate::model::node::{FieldManager, Node};
+use crate::model::well_known::HOSTNAME_LABEL;
 
 /// Field managers that act for a person or a one-off script. Any other manager is assumed to be a
 /// controller, which will set the same keys on a replacement node.

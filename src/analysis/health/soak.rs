@@ -7,7 +7,6 @@ use k8s_openapi::jiff::Timestamp;
 use super::before::History;
 use super::objects::PendingPod;
 use super::window::{Window, later_by};
-use crate::analysis::well_known::REMOVAL_TAINTS;
 use crate::analysis::workloads::placement::{IfUnknown, NodeInfo, Placement};
 use crate::model::decision::Rollout;
 use crate::model::effect::Effect;
@@ -15,6 +14,7 @@ use crate::model::name::NodeName;
 use crate::model::node::Node;
 use crate::model::reserved::Conventions;
 use crate::model::rollout::RolloutSettings;
+use crate::model::well_known::REMOVAL_TAINTS;
 use crate::plan::{Census, Planner, Transition};
 
 /// A node that joined during the rollout, and was younger than this at its write, was still starting.

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use super::comparison::{Comparison, Generation, NodePair, addition_of, taint_added_by};
 use super::dependents::{DaemonPods, Dependent, Dependents, ObjectId, Role};
 use super::filter::NodeFilter;
-use crate::analysis::well_known::EXCLUDE_FROM_BALANCERS;
 use crate::analysis::workloads::node_index::NodeIndex;
 use crate::analysis::workloads::placement::{NodeInfo, Placement, Requirement};
 use crate::model::change::Change;
@@ -18,6 +17,7 @@ use crate::model::selector::{Operator, Term};
 use crate::model::taint::Taint;
 use crate::model::text::Text;
 use crate::model::toleration::tolerates_indefinitely;
+use crate::model::well_known::EXCLUDE_FROM_BALANCERS;
 
 /// How many harmed objects a finding names, and so how many are read again during a hold.
 const MAX_HARMS_NAMED: usize = 10;

@@ -10,9 +10,9 @@ use super::landing::Mover;
 use super::pod::{AffinityTerm, Namespaces, Pod};
 use super::pools::Pools;
 use super::term_index::TermIndex;
-use crate::analysis::well_known::HOSTNAME_LABEL;
 use crate::analysis::workloads::placement::NodeInfo;
 use crate::model::text::Text;
+use crate::model::well_known::HOSTNAME_LABEL;
 
 pub struct AntiAffinity<'a> {
     index: TermIndex<'a>,

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use super::pod::{Pod, PodRole};
 use super::pools::{Member, Pools};
 use super::storage::Storage;
-use crate::analysis::well_known::CORDON_TAINT;
 use crate::analysis::workloads::placement::{IfUnknown, NodeInfo};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::effect::Effect;
 use crate::model::finding_set::FindingSet;
 use crate::model::rule::{Rule, Severity};
 use crate::model::taint::Taint;
+use crate::model::well_known::CORDON_TAINT;
 
 const COPY_BEFORE_DELETE: &str = "copy anything that must be kept before the pool is deleted";
 

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::landing::Mover;
 use super::pools::Pools;
-use crate::analysis::well_known::{ARCH_LABEL, OS_LABEL};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::finding_set::FindingSet;
 use crate::model::rule::{Rule, Severity};
 use crate::model::text::Text;
+use crate::model::well_known::{ARCH_LABEL, OS_LABEL};
 
 pub(super) fn check(pools: &Pools<'_>, movers: &[Mover<'_>], findings: &mut FindingSet) {
     for label in [OS_LABEL, ARCH_LABEL] {

@@ -9,7 +9,6 @@ use serde_with::{DefaultOnNull, serde_as};
 use super::node_status::{Condition, is_ready};
 use super::pod::{AffinityTerm, HOST_PORT, Namespaces, Pod, PodRole, PodSpec, Unmodelled};
 use crate::analysis::resources::{InitContainer, Resources};
-use crate::analysis::well_known::MIRROR_POD_ANNOTATION;
 use crate::analysis::workloads::placement::Placement;
 use crate::analysis::workloads::wire::{LabelSelector, NodeSelector};
 use crate::analysis::workloads::workload::{PodSelector, WorkloadId};
@@ -18,6 +17,7 @@ use crate::model::name::NodeName;
 use crate::model::string_map::StringMap;
 use crate::model::text::Text;
 use crate::model::toleration::Toleration;
+use crate::model::well_known::MIRROR_POD_ANNOTATION;
 
 /// The Job controller removes this one as soon as it has counted the pod.
 const JOB_FINALIZER: &str = "batch.kubernetes.io/job-tracking";

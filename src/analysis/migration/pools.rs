@@ -6,7 +6,6 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::inputs::Inputs;
 use super::node_status::NodeStatus;
 use super::pod::Pod;
-use crate::analysis::well_known::{CORDON_TAINT, HOSTNAME_LABEL, REMOVAL_TAINTS, ZONE_LABEL};
 use crate::analysis::workloads::placement::NodeInfo;
 use crate::analysis::workloads::simulate::{self, NEW_NODE};
 use crate::model::effect::Effect;
@@ -15,6 +14,7 @@ use crate::model::node::Node;
 use crate::model::node_template::{NodeTemplate, PoolTemplate};
 use crate::model::taint::Taint;
 use crate::model::text::Text;
+use crate::model::well_known::{CORDON_TAINT, HOSTNAME_LABEL, REMOVAL_TAINTS, ZONE_LABEL};
 
 /// A node that exists.
 pub struct Member<'a> {

@@ -6,12 +6,12 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::pod::Pod;
 use super::pools::{Member, Pools};
-use crate::analysis::well_known::CORDON_TAINT;
 use crate::analysis::workloads::placement::{IfUnknown, Placement};
 use crate::analysis::workloads::workload::WorkloadId;
 use crate::model::migration::Phase;
 use crate::model::name::NodeName;
 use crate::model::text::Text;
+use crate::model::well_known::CORDON_TAINT;
 
 pub struct Progress {
     pub phase: Phase,

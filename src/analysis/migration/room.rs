@@ -10,7 +10,6 @@ use super::packing::{self, Free, Group};
 use super::pod::{HOST_PORT, Pod, PodRole, Unmodelled};
 use super::pools::{FutureNode, Member, Pools};
 use crate::analysis::resources::{Resources, UNIT};
-use crate::analysis::well_known::ZONE_LABEL;
 use crate::analysis::workloads::simulate::is_karpenter_pool;
 use crate::analysis::workloads::workload::WorkloadId;
 use crate::model::diagnostic::Diagnostic;
@@ -18,6 +17,7 @@ use crate::model::finding_set::FindingSet;
 use crate::model::name::PoolName;
 use crate::model::rule::{Rule, Severity};
 use crate::model::text::Text;
+use crate::model::well_known::ZONE_LABEL;
 
 const UNLIMITED: u128 = u128::MAX;
 

@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use super::pools::Pools;
 use crate::analysis::at_risk::platform::is_system;
 use crate::analysis::impact::{NodeFilter, Role};
-use crate::analysis::well_known::{EXCLUDE_FROM_BALANCERS, HOSTNAME_LABEL};
 use crate::analysis::workloads::placement::{
     IfUnknown, NodeInfo, Placement, Requirement, is_platform_label,
 };
@@ -15,6 +14,7 @@ use crate::model::finding_set::FindingSet;
 use crate::model::key::Key;
 use crate::model::rule::{Rule, Severity};
 use crate::model::taint::Taint;
+use crate::model::well_known::{EXCLUDE_FROM_BALANCERS, HOSTNAME_LABEL};
 
 /// Why no remaining node suits a placement.
 enum Obstacle<'a> {

@@ -7,13 +7,13 @@ use serde::de::IgnoredAny;
 use serde_with::{DefaultOnNull, serde_as};
 
 use super::pod::Pod;
-use crate::analysis::well_known::ZONE_LABEL;
 use crate::analysis::workloads::placement::{NodeInfo, Placement, Requirement};
 use crate::analysis::workloads::wire::NodeSelector;
 use crate::model::lenient;
 use crate::model::selector::{Operator, Term};
 use crate::model::string_map::StringMap;
 use crate::model::text::Text;
+use crate::model::well_known::ZONE_LABEL;
 
 const LEGACY_ZONE_LABEL: &str = "failure-domain.beta.kubernetes.io/zone";
 

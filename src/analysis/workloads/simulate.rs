@@ -2,7 +2,6 @@
 
 use super::placement::{IfUnknown, NodeInfo, Requirement};
 use crate::analysis::at_risk::platform::is_transient_taint;
-use crate::analysis::well_known::{HOSTNAME_LABEL, OS_LABEL};
 use crate::model::change::Change;
 use crate::model::effect::Effect;
 use crate::model::key::Key;
@@ -14,9 +13,9 @@ use crate::model::pool::POOL_LABELS;
 use crate::model::record::Record;
 use crate::model::taint::Taint;
 use crate::model::text::Text;
+use crate::model::well_known::{HOSTNAME_LABEL, KARPENTER_POOL_LABEL, OS_LABEL};
 use crate::plan::{NodePods, Planner};
 
-const KARPENTER_POOL_LABEL: &str = "karpenter.sh/nodepool";
 /// The name of a node that does not exist yet. Node names are lowercase, so no selector names this
 /// one, and only a bare `*` in a policy's `names` matches it.
 pub const NEW_NODE: &str = "NEW";

@@ -4,9 +4,9 @@
 use super::finding::FieldFinding;
 use super::placement::{IfUnknown, NodeInfo, Placement};
 use super::simulate::SimulatedNode;
-use crate::analysis::well_known::OS_LABEL;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::rule::Rule;
+use crate::model::well_known::OS_LABEL;
 
 const LINUX: &str = "linux";
 const WINDOWS: &str = "windows";

@@ -17,8 +17,7 @@ use crate::model::label_range::LabelRanges;
 use crate::model::migration::PoolSize;
 use crate::model::node_template::NodeTemplate;
 use crate::model::verdict::Verdict;
-
-pub const POOL_LABEL: &str = "karpenter.sh/nodepool";
+use crate::model::well_known::KARPENTER_POOL_LABEL;
 
 const LABELS: &str = "spec.template.metadata.labels";
 const TAINTS: &str = "spec.template.spec.taints";
@@ -30,7 +29,7 @@ const DRIFT_PAGE: Evidence = Evidence::new("Karpenter's page on disruption, unde
 pub(super) static INFO: ProviderInfo = ProviderInfo {
     name: ProviderName::Karpenter,
     schema: None,
-    pool_label: POOL_LABEL,
+    pool_label: KARPENTER_POOL_LABEL,
     labels_field: LABELS,
     taints_field: TAINTS,
     startup_taints_field: Some(STARTUP_TAINTS),

@@ -13,6 +13,7 @@ use crate::model::name::PoolName;
 use crate::model::node::Node;
 use crate::model::policy_set::PolicySet;
 use crate::model::pool::PoolKeys;
+use crate::model::well_known::KARPENTER_POOL_LABEL;
 
 /// What the nodes show of their pools.
 #[derive(Clone)]
@@ -29,7 +30,7 @@ impl ObservedPools {
         let mut has_karpenter_nodes = false;
         for node in nodes {
             names.extend(pool_keys.pool_of_node(node).map(|pool| pool.name));
-            has_karpenter_nodes |= node.labels.get(karpenter::POOL_LABEL).is_some();
+            has_karpenter_nodes |= node.labels.get(KARPENTER_POOL_LABEL).is_some();
         }
         Self {
             annotated: gke::definitions_from_annotations(nodes.iter().copied()),

@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_with::{DefaultOnNull, serde_as};
 
-use crate::analysis::well_known::MIRROR_POD_ANNOTATION;
 use crate::analysis::workloads::workload::{WorkloadId, WorkloadKind, deployment_name};
 use crate::model::lenient;
 use crate::model::string_map::StringMap;
 use crate::model::text::Text;
+use crate::model::well_known::MIRROR_POD_ANNOTATION;
 
 const HOOK_ANNOTATIONS: [&str; 2] = ["helm.sh/hook", "argocd.argoproj.io/hook"];
 

@@ -33,6 +33,7 @@ use crate::model::label::is_in_domain;
 use crate::model::migration::PoolSize;
 use crate::model::node_template::NodeTemplate;
 use crate::model::taint::Taint;
+use crate::model::well_known::OS_LABEL;
 
 /// The key of the label and of the taint that AKS puts on spot nodes.
 const SPOT_KEY: &str = "kubernetes.azure.com/scalesetpriority";
@@ -58,7 +59,7 @@ impl Provider for Aks {
         let mode = pool.text("mode").to_lowercase();
         let mut labels = non_empty_labels(&[
             ("agentpool", &pool.name),
-            ("kubernetes.io/os", &os),
+            (OS_LABEL, &os),
             ("node.kubernetes.io/instance-type", &pool.text("vmSize")),
             ("kubernetes.azure.com/mode", &mode),
         ]);

@@ -28,6 +28,7 @@ use crate::cloud::values::count;
 use crate::model::key::Key;
 use crate::model::migration::PoolSize;
 use crate::model::node_template::NodeTemplate;
+use crate::model::well_known::{ARCH_LABEL, OS_LABEL};
 
 const MAX_KEY_CHARS: usize = 63;
 const MAX_TAINTS: usize = 50;
@@ -72,8 +73,8 @@ impl Provider for Eks {
         let capacity_type = text(&pool.get_or_default("capacityType"));
         NodeTemplate {
             labels: non_empty_labels(&[
-                ("kubernetes.io/os", os),
-                ("kubernetes.io/arch", arch),
+                (OS_LABEL, os),
+                (ARCH_LABEL, arch),
                 ("node.kubernetes.io/instance-type", instance_type),
                 ("eks.amazonaws.com/capacityType", &capacity_type),
             ]),

@@ -11,6 +11,7 @@ use crate::cloud::fields::{entries, text};
 use crate::model::glob::glob_matches;
 use crate::model::node::Node;
 use crate::model::node_template::NodeTemplate;
+use crate::model::well_known::{ARCH_LABEL, OS_LABEL};
 
 /// The annotations also include these labels, which GKE adds and a command must leave out.
 const BUILT_IN_LABELS: [&str; 8] = [
@@ -35,7 +36,7 @@ const BUILT_IN_TAINTS: [&str; 5] = [
 ];
 
 /// The kubelet sets these, so they are taken from the node's own labels.
-const KUBELET_LABELS: [&str; 2] = ["kubernetes.io/os", "kubernetes.io/arch"];
+const KUBELET_LABELS: [&str; 2] = [OS_LABEL, ARCH_LABEL];
 
 /// The fields in which a partial definition stores the built-in keys. They are not API fields.
 const BUILT_IN_LABELS_FIELD: &str = "builtInLabels";

@@ -37,6 +37,7 @@ use crate::model::migration::PoolSize;
 use crate::model::node_template::NodeTemplate;
 use crate::model::taint::Taint;
 use crate::model::text::Text;
+use crate::model::well_known::{ARCH_LABEL, OS_LABEL};
 
 const ARM_MACHINE_FAMILIES: [&str; 4] = ["t2a", "c4a", "n4a", "a4x"];
 
@@ -148,8 +149,8 @@ fn built_in_keys_from_config(pool: &Definition) -> NodeTemplate {
     let arch = if is_arm { "arm64" } else { "amd64" };
 
     let mut labels = vec![
-        ("kubernetes.io/os", os),
-        ("kubernetes.io/arch", arch),
+        (OS_LABEL, os),
+        (ARCH_LABEL, arch),
         ("node.kubernetes.io/instance-type", &machine_type),
     ];
     let mut taints = Vec::new();
@@ -174,7 +175,7 @@ fn built_in_keys_from_config(pool: &Definition) -> NodeTemplate {
     }
     let arm_taint = pool.text("config.taintConfig.architectureTaintBehavior");
     if is_arm && !arm_taint.eq_ignore_ascii_case("NONE") {
-        taints.push(no_schedule("kubernetes.io/arch", "arm64"));
+        taints.push(no_schedule(ARCH_LABEL, "arm64"));
     }
     if !is_zero_value(pool.get("config.sandboxConfig")) {
         labels.push(("sandbox.gke.io/runtime", "gvisor"));

@@ -4,6 +4,7 @@ pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
 pub const OS_LABEL: &str = "kubernetes.io/os";
 pub const ARCH_LABEL: &str = "kubernetes.io/arch";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+pub const KARPENTER_POOL_LABEL: &str = "karpenter.sh/nodepool";
 /// Cloud controllers, ingress controllers and MetalLB send no traffic to a node with this label.
 pub const EXCLUDE_FROM_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 
