@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 use testbed::{Action, Cluster, NewNode, Proxy, Scratch, node};
 
-pub use crate::at_risk::bare_node;
+use crate::at_risk::bare_node;
 use crate::harness::{
     GPU_SPEC, Harness, STARTUP_TAINT, await_finding, has_gpu_keys, node_dump, offline, policy,
 };

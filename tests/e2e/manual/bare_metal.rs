@@ -5,8 +5,8 @@ use serde_json::json;
 use testbed::{Cluster, Daemon, eventually, free_port};
 
 use super::{read, transcript};
+use crate::at_risk::bare_node;
 use crate::harness::{BINARY, Harness, POLICIES_PATH, STARTUP_TAINT};
-use crate::platforms::bare_node;
 
 const RBAC: &str = "deploy/standalone/rbac.yaml";
 const AGENT_USER: &str = "system:serviceaccount:poolkeeper-agents:db-1";
