@@ -243,6 +243,7 @@ fn the_pure_layers_do_no_io_and_read_no_clock() {
         "fastrand",
         "Instant",
         "SystemTime",
+        "Timestamp::now",
     ];
     let uses = Crate::read().uses_of(&impure, &["analysis", "plan", "model"]);
     assert!(uses.is_empty(), "{uses:#?}");
