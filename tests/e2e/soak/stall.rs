@@ -32,13 +32,14 @@ fn one_stalled_connection_makes_the_daemon_discard_its_idle_connections() {
     proxy.clear_rule();
     cluster.await_caught_up();
 
-    proxy.stall_connections();
+    assert!(proxy.stall_connections() > 0, "no connection was open");
     cluster.register(node("late", "gpu"));
     cluster.await_node("late", has_gpu_keys);
     let failures = daemon
         .stderr()
         .matches("node watch failed; retrying")
         .count();
+    assert!(failures >= 1, "the stall did not break the node watch");
     assert!(
         failures <= 3,
         "the daemon tried one dead connection after another"
