@@ -105,7 +105,7 @@ impl Entry {
 }
 
 /// Whether the current limit allows all that the released one did. Patterns and CEL rules cannot
-/// be compared, so they must be the same, except that a rule may gain an alternative at its end.
+/// be compared, so they must be the same, except that they may gain an alternative at their end.
 fn allows_as_much(keyword: &str, released: &str, current: &str) -> bool {
     let released: Value = serde_json::from_str(released).unwrap();
     let current: Value = serde_json::from_str(current).unwrap();
@@ -126,6 +126,10 @@ fn allows_as_much(keyword: &str, released: &str, current: &str) -> bool {
         // Only `?:` binds more loosely than `||`.
         ("rule", Value::String(old), Value::String(new)) if !new.contains('?') => {
             new == old || new.starts_with(&format!("{old} || "))
+        }
+        // Nothing binds more loosely than `|`, but an open `\Q` would quote it.
+        ("pattern", Value::String(old), Value::String(new)) if !old.contains(r"\Q") => {
+            new == old || new.starts_with(&format!("{old}|"))
         }
         _ => current == released,
     }

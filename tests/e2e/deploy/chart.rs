@@ -5,6 +5,7 @@ use testbed::Scratch;
 
 use super::helm::{Helm, MODES, with_gpu};
 use super::json::{items, of_kind, string};
+use crate::harness::{GPU_SPEC, offline, policy};
 
 fn container<'a>(objects: &'a [Value], kind: &'a str) -> &'a Value {
     &of_kind(objects, kind).next().unwrap()["spec"]["template"]["spec"]["containers"][0]
@@ -114,6 +115,9 @@ fn invalid_values_are_rejected_with_an_error_that_names_them() {
             "rollouts: true, policies: {gpu: {pools: [gpu], rollout: {steps: [1.5]}}}",
             "steps",
         ),
+        ("report: {allow: ['no-node:']}", "allow"),
+        ("report: {allow: ['no-node:shop/web,shop/db']}", "allow"),
+        ("report: {allow: [':gpu']}", "allow"),
         ("cloud: {gke: prod}", "gke"),
         ("cloud: {eks: prod}", "eks"),
         ("cloud: {aks: prod}", "aks"),
@@ -383,4 +387,43 @@ fn the_controller_avoids_a_dedicated_pool_by_every_pool_label_or_else_by_the_pol
         avoided("poolAnnotation: example.com/group", "own"),
         ["tier"]
     );
+}
+
+fn cronjob_container(helm: &Helm, values: &str) -> Value {
+    let objects = helm.render(&format!("mode: cronjob, {values}"));
+    let job = &of_kind(&objects, "CronJob").next().unwrap()["spec"]["jobTemplate"];
+    job["spec"]["template"]["spec"]["containers"][0].clone()
+}
+
+/// `validate` loads every setting and connects to nothing.
+#[track_caller]
+fn assert_binary_accepts(variable: &str, value: &str) {
+    let files = Scratch::default();
+    files.write("gpu.yaml", policy("gpu", GPU_SPEC));
+    offline(&files, "validate -f gpu.yaml")
+        .env(variable, value)
+        .run()
+        .exits(0);
+}
+
+#[test]
+fn every_kind_of_allowance_reaches_the_job_as_text() {
+    let Some(helm) = Helm::find() else { return };
+    let allowances = [
+        "no-match",
+        "held:gpu",
+        "definition-change:live/gpu",
+        "pool-deleted:cluster/live",
+        "no-node:shop/web",
+        "no-node:Deployment/shop/web",
+        "impact:PersistentVolume/data",
+        // A pool that an annotation names can have any name.
+        "at-risk:rack: 1 #é \"a\" {b}",
+    ];
+    let job = cronjob_container(&helm, &format!("report: {{allow: {}}}", json!(allowances)));
+    let rendered: Vec<&str> = items(&job["args"])
+        .filter_map(|argument| string(argument).strip_prefix("--allow="))
+        .collect();
+    assert_eq!(rendered, allowances);
+    assert_binary_accepts("POOLKEEPER_ALLOW", &allowances.join(","));
 }
