@@ -118,6 +118,9 @@ fn invalid_values_are_rejected_with_an_error_that_names_them() {
         ("report: {allow: ['no-node:']}", "allow"),
         ("report: {allow: ['no-node:shop/web,shop/db']}", "allow"),
         ("report: {allow: [':gpu']}", "allow"),
+        ("report: {output: yaml}", "output"),
+        ("poolAnnotation: 'a b'", "poolAnnotation"),
+        ("cloud: {definitionsInterval: often}", "definitionsInterval"),
         ("cloud: {gke: prod}", "gke"),
         ("cloud: {eks: prod}", "eks"),
         ("cloud: {aks: prod}", "aks"),
@@ -426,4 +429,46 @@ fn every_kind_of_allowance_reaches_the_job_as_text() {
         .collect();
     assert_eq!(rendered, allowances);
     assert_binary_accepts("POOLKEEPER_ALLOW", &allowances.join(","));
+}
+
+#[test]
+fn the_chart_takes_the_formats_and_spellings_that_the_binary_takes() {
+    let Some(helm) = Helm::find() else { return };
+    let aks =
+        "/SUBSCRIPTIONS/s/RESOURCEGROUPS/g/PROVIDERS/MICROSOFT.CONTAINERSERVICE/MANAGEDCLUSTERS/c";
+    for (values, setting, value) in [
+        ("report: {output: VALUE}", "OUTPUT", "sarif"),
+        ("report: {output: VALUE}", "OUTPUT", "github"),
+        ("report: {output: VALUE}", "OUTPUT", "html"),
+        (
+            "poolAnnotation: VALUE",
+            "POOL_ANNOTATION",
+            "Example.com/Pool",
+        ),
+        (
+            "cloud: {gke: VALUE}",
+            "GKE",
+            "projects/p/zones/z/clusters/c",
+        ),
+        ("cloud: {aks: VALUE}", "AKS", aks),
+        (
+            "cloud: {definitionsInterval: VALUE}",
+            "DEFINITIONS_INTERVAL",
+            "1d",
+        ),
+        (
+            "cloud: {definitionsInterval: VALUE}",
+            "DEFINITIONS_INTERVAL",
+            "1.5 hours 5min",
+        ),
+    ] {
+        assert_binary_accepts(&format!("POOLKEEPER_{setting}"), value);
+        let job = cronjob_container(&helm, &values.replace("VALUE", value));
+        let flag = format!("--{}={value}", setting.to_lowercase().replace('_', "-"));
+        assert!(
+            items(&job["args"]).any(|argument| string(argument) == flag)
+                || items(&job["env"]).any(|variable| variable["value"] == value),
+            "{value} is not in {job}"
+        );
+    }
 }
