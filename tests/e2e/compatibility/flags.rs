@@ -4,6 +4,7 @@ use testbed::Scratch;
 
 use super::offline;
 use super::release::assert_compatible;
+use super::settings::{AKS_CLUSTER, EKS_CLUSTER, ENDPOINT, GKE_CLUSTER};
 use super::surface::Surface;
 
 /// Wrapped descriptions are indented further than this.
@@ -55,12 +56,20 @@ fn sample_value(flag: &str) -> &'static str {
     match flag {
         "--allow" => "no-match",
         "--concurrency" => "1",
-        "--definitions-interval" | "--request-timeout" => "1s",
-        "--gke" => "projects/p/locations/l/clusters/c",
-        "--gke-endpoint" => "http://127.0.0.1:1",
+        "--definitions-interval" | "--request-timeout" | "--wait" => "1s",
+        "--gke" => GKE_CLUSTER,
+        "--eks" => EKS_CLUSTER,
+        "--aks" => AKS_CLUSTER,
+        "--gke-endpoint" | "--eks-endpoint" | "--aks-endpoint" => ENDPOINT,
         "--listen" => "127.0.0.1:0",
         "--log-level" => "info",
-        _ => "sample",
+        "--approve" => "r3f9a1c2",
+        "--selector" => "workload=gpu",
+        "--baseline" | "--cluster" | "--config" | "--context" | "--definitions" | "--filename"
+        | "--gate-taint" | "--include" | "--kubeconfig" | "--lease-name" | "--namespace"
+        | "--node" | "--nodes" | "--pool" | "--pool-annotation" | "--pool-label"
+        | "--terraform-plan" | "--to" | "--workloads" => "sample",
+        _ => panic!("{flag} has no sample: add a valid value to `sample_value`"),
     }
 }
 
@@ -84,7 +93,10 @@ fn add_flag(surface: &mut Surface, files: &Scratch, command: &str, item: &HelpIt
 
     let choices = item.note("possible values");
     let value = if item.usage.contains(" <") {
-        choices.first().copied().unwrap_or(sample_value(long))
+        choices
+            .first()
+            .copied()
+            .unwrap_or_else(|| sample_value(long))
     } else {
         ""
     };
@@ -94,9 +106,11 @@ fn add_flag(surface: &mut Surface, files: &Scratch, command: &str, item: &HelpIt
         "with a value"
     };
     for name in names {
-        if parses(files, command, &format!("{name} {value}")) {
-            surface.add(&subject, form, name);
-        }
+        assert!(
+            parses(files, command, &format!("{name} {value}")),
+            "`poolkeeper {command} {name} {value}` does not parse: fix the flag, or its sample if the flag is new"
+        );
+        surface.add(&subject, form, name);
     }
     if item.usage.contains("[=") && parses(files, command, &format!("{long}=false")) {
         surface.add(&subject, "accepts", "=false");

@@ -12,20 +12,32 @@ use super::{copy_inputs, offline, read};
 /// take any string are shown to be read by the scenarios in `commands`.
 const INVALID: &str = "not valid!";
 
-/// Values to try besides the default.
+pub const GKE_CLUSTER: &str = "projects/p/locations/l/clusters/c";
+pub const EKS_CLUSTER: &str = "arn:aws:eks:eu-north-1:123456789012:cluster/c";
+pub const AKS_CLUSTER: &str =
+    "/subscriptions/s/resourceGroups/g/providers/Microsoft.ContainerService/managedClusters/c";
+pub const ENDPOINT: &str = "http://127.0.0.1:1";
+
+/// Valid values besides the default. Releases have recorded them, so none may be removed.
 fn samples(key: &str, default: &Value) -> Value {
     match key {
         _ if default.is_boolean() => json!([true, false]),
         "concurrency" => json!([1, 1000]),
-        "output" => json!(["json", "markdown"]),
+        "output" => json!(["json", "markdown", "sarif", "github", "html"]),
         "log_format" => json!(["json"]),
         "log_level" => json!(["error", "warn", "debug"]),
         "fail_on" => json!([["drift", "error", "warning"], "drift,warning", []]),
-        "allow" => json!([["no-match", "held:gpu", "pool-deleted:cluster/live"]]),
+        "allow" => json!([
+            ["no-match", "held:gpu", "pool-deleted:cluster/live"],
+            ["definition-change:live/gpu", "no-node:Deployment/shop/web"]
+        ]),
+        "baseline" => json!(["empty-baseline.json"]),
         "files" | "definitions" => json!([["a.yaml", "b.yaml"]]),
-        "gate_taint" | "pool_label" => json!(["", "example.com/key"]),
-        "gke" => json!(["projects/p/locations/l/clusters/c"]),
-        "gke_endpoint" => json!(["http://127.0.0.1:1"]),
+        "gate_taint" | "pool_label" | "pool_annotation" => json!(["", "example.com/key"]),
+        "gke" => json!([GKE_CLUSTER, "projects/p/zones/z/clusters/c"]),
+        "eks" => json!([EKS_CLUSTER]),
+        "aks" => json!([AKS_CLUSTER, AKS_CLUSTER.to_lowercase()]),
+        "gke_endpoint" | "eks_endpoint" | "aks_endpoint" => json!([ENDPOINT]),
         "listen" => json!([":8080", "localhost:8080", "127.0.0.1:8080", "[::1]:8080"]),
         "kubeconfig" | "context" | "cluster" | "node" | "namespace" | "lease_name" => {
             json!(["sample", "010"])
@@ -35,7 +47,7 @@ fn samples(key: &str, default: &Value) -> Value {
         | "reload_delay"
         | "watch_timeout"
         | "definitions_interval" => json!(["1ms", "1m 30s", "24h"]),
-        _ => json!([]),
+        _ => panic!("{key} has no sample: add a valid value to `samples`"),
     }
 }
 
@@ -62,13 +74,17 @@ fn add_setting(surface: &mut Surface, files: &Scratch, key: &str, default: &Valu
         .chain([default])
     {
         files.write("settings.toml", format!("{key} = {value}"));
-        if validate(files).words("--config settings.toml").run().code == Some(0) {
-            surface.add(key, "the file accepts", value);
-        }
+        let from_file = validate(files).words("--config settings.toml").run();
+        assert_eq!(from_file.code, Some(0), "{key} = {value}: {from_file}");
+        surface.add(key, "the file accepts", value);
         let text = as_variable(value);
-        if validate(files).env(&variable, &text).run().code == Some(0) {
-            surface.add(key, &format!("{variable} accepts"), json!(text));
-        }
+        let from_variable = validate(files).env(&variable, &text).run();
+        assert_eq!(
+            from_variable.code,
+            Some(0),
+            "{variable}={text}: {from_variable}"
+        );
+        surface.add(key, &format!("{variable} accepts"), json!(text));
     }
     if validate(files).env(&variable, INVALID).run().code == Some(2) {
         surface.add(key, &format!("{variable} rejects"), json!(INVALID));
