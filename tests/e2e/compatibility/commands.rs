@@ -6,7 +6,7 @@ use testbed::{Cluster, Invocation, NODES, Outcome, Scratch, eventually, node};
 
 use super::release::assert_compatible;
 use super::surface::Surface;
-use super::{copy_inputs, install_crd, json, offline, online};
+use super::{copy_inputs, flags, install_crd, json, offline, online};
 
 /// Command lines whose exit code is pinned. Leading `NAME=value` words set variables.
 const OFFLINE_EXIT_CODES: &str = "
@@ -78,10 +78,26 @@ const OFFLINE_EXIT_CODES: &str = "
     apply -f gpu.yaml
     release --all
     run -f gpu.yaml
+    drift -f gpu.yaml --nodes nodes.yaml -o sarif
+    drift -f gpu.yaml --nodes nodes.yaml -o github
+    drift -f gpu.yaml --nodes nodes.yaml -o html
+    drift -f gpu.yaml --nodes nodes.yaml --pool web
+    drift -f gpu.yaml --nodes nodes.yaml --node gpu-1
+    drift -f gpu.yaml --nodes nodes.yaml -l disk=ssd
+    drift -f findings.yaml --nodes nodes.yaml --fail-on error --baseline empty-baseline.json
+    drift -f gpu.yaml --nodes nodes.yaml --baseline missing.json
+    validate -f staged-edit.yaml
+    import --nodes nodes.yaml --per-node
+    migration
+    migration gpu --nodes nodes.yaml
+    migration gpu --nodes nodes.yaml --workloads workloads.yaml
+    migration gpu --nodes nodes.yaml --workloads workloads.yaml --for ready-to-drain --allow unchecked
+    migration gpu --to web --nodes nodes.yaml --workloads workloads.yaml
+    migration gpu --nodes nodes.yaml --workloads workloads.yaml --wait 1s
 ";
 
 /// Command lines whose `-o json` output is pinned, each with a short name for its entries.
-const OFFLINE_JSON: [(&str, &str); 14] = [
+const OFFLINE_JSON: [(&str, &str); 21] = [
     ("validate", "validate -f gpu.yaml -f coerced.yaml"),
     (
         "drift",
@@ -120,6 +136,31 @@ const OFFLINE_JSON: [(&str, &str); 14] = [
         "explain web-1 -f findings.yaml --nodes nodes.yaml",
     ),
     ("explain-no-pool", "explain bare --nodes nodes.yaml"),
+    ("failure", "validate -f invalid.yaml"),
+    (
+        "drift-pool",
+        "drift -f gpu.yaml --nodes nodes.yaml --pool gpu",
+    ),
+    (
+        "drift-allowed",
+        "drift -f findings.yaml --nodes nodes.yaml --allow render-failed",
+    ),
+    (
+        "drift-baseline",
+        "drift -f findings.yaml --nodes nodes.yaml --baseline baseline.json",
+    ),
+    (
+        "pools-annotation",
+        "pools --nodes nodes.yaml --pool-annotation note",
+    ),
+    (
+        "migration",
+        "migration gpu --nodes nodes.yaml --workloads workloads.yaml",
+    ),
+    (
+        "migration-to",
+        "migration gpu --to web --nodes nodes.yaml --workloads workloads.yaml",
+    ),
 ];
 
 fn run_line(line: &str, mut invocation: Invocation) -> Outcome {
@@ -157,10 +198,34 @@ fn offline_commands_keep_their_exit_codes() {
 }
 
 #[test]
+fn every_command_has_a_pinned_exit_code() {
+    let commands = flags::command_names();
+    assert!(!commands.is_empty());
+    for command in commands {
+        assert!(
+            OFFLINE_EXIT_CODES
+                .lines()
+                .any(|line| line.split_whitespace().next() == Some(command.as_str())),
+            "add a line for `{command}` to OFFLINE_EXIT_CODES"
+        );
+    }
+}
+
+#[test]
 fn offline_commands_keep_their_json() {
     let files = Scratch::default();
     copy_inputs(&files);
+    let drift = || offline(&files, "drift -f findings.yaml --nodes nodes.yaml");
+    files.write("baseline.json", drift().words("-o json").run().stdout);
     let mut surface = Surface::default();
+    // SARIF's own schema fixes its fields. Code scanning tracks an alert by these values.
+    let sarif = drift().words("-o sarif").run().json();
+    for result in sarif["runs"][0]["results"].as_array().unwrap() {
+        let subject = format!("sarif[{}]", result["ruleId"].as_str().unwrap());
+        for field in ["level", "partialFingerprints"] {
+            json::add(&mut surface, &format!("{subject}.{field}"), &result[field]);
+        }
+    }
     for (name, line) in OFFLINE_JSON {
         add_output(
             &mut surface,
@@ -226,6 +291,8 @@ fn commands_on_a_cluster_keep_their_exit_codes_and_json() {
         ("5-check", "check -f evicting.yaml"),
         ("6-release-dry-run", "release gpu unknown --dry-run"),
         ("7-release", "release --all"),
+        ("8-drift-fleet", "drift -f gpu.yaml --all-contexts"),
+        ("9-pools-fleet", "pools -f gpu.yaml --all-contexts"),
     ] {
         add_output(
             &mut surface,

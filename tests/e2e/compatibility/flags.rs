@@ -51,6 +51,14 @@ fn help_items(files: &Scratch, command: &str) -> Vec<HelpItem> {
     items
 }
 
+pub fn command_names() -> Vec<String> {
+    help_items(&Scratch::default(), "")
+        .into_iter()
+        .filter(|item| item.section == "Commands:")
+        .map(|item| item.usage)
+        .collect()
+}
+
 /// A valid value for a flag that lists no possible values.
 fn sample_value(flag: &str) -> &'static str {
     match flag {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::surface::Surface;
 
 /// Fields of which only the type is promised: prose, generated code and times.
-const TYPE_ONLY: [&str; 12] = [
+const TYPE_ONLY: [&str; 21] = [
     "message",
     "fix",
     "help",
@@ -18,7 +18,19 @@ const TYPE_ONLY: [&str; 12] = [
     "lastTransitionTime",
     "changes",
     "keys",
+    "error",
+    "next",
+    "wayBack",
+    "generatedAt",
+    "lastWrittenAt",
+    "startedAt",
+    "stepStartedAt",
+    "stepAppliedAt",
+    "recoveredAt",
 ];
+
+/// A decision's counter, whose value depends on timing.
+const SERIAL: &str = "serial";
 
 /// Fields that identify a list item other than a finding, so that order does not matter.
 const IDENTIFIERS: [&str; 4] = ["kind", "action", "name", "key"];
@@ -31,6 +43,8 @@ pub fn add(surface: &mut Surface, path: &str, value: &Value) {
                 let path = format!("{path}.{name}");
                 if TYPE_ONLY.contains(&name.as_str()) && is_text(field) {
                     surface.add(&path, "type", type_of(field));
+                } else if name == SERIAL && field.is_number() {
+                    surface.add(&path, "type", "number");
                 } else {
                     add(surface, &path, field);
                 }
