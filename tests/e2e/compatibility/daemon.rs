@@ -25,7 +25,7 @@ fn add_routes(surface: &mut Surface, daemon: &Daemon) {
     }
 }
 
-fn add_metrics(surface: &mut Surface, daemon: &Daemon) {
+pub(super) fn add_metrics(surface: &mut Surface, daemon: &Daemon) {
     let metrics = scrape_metrics(daemon);
     for line in metrics.lines() {
         if let Some(declaration) = line.strip_prefix("# TYPE ") {
@@ -43,7 +43,7 @@ fn add_metrics(surface: &mut Surface, daemon: &Daemon) {
     }
 }
 
-fn add_status(surface: &mut Surface, name: &str, mut status: Value) {
+pub(super) fn add_status(surface: &mut Surface, name: &str, mut status: Value) {
     for condition in status["conditions"].as_array_mut().into_iter().flatten() {
         let subject = format!("{name} condition {}", condition["type"].as_str().unwrap());
         surface.add(&subject, "reason", &condition["reason"]);
@@ -55,7 +55,7 @@ fn add_status(surface: &mut Surface, name: &str, mut status: Value) {
     json::add(surface, name, &status);
 }
 
-fn add_events(surface: &mut Surface, cluster: &Cluster) {
+pub(super) fn add_events(surface: &mut Surface, cluster: &Cluster) {
     for event in cluster
         .events()
         .iter()

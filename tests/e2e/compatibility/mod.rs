@@ -9,11 +9,13 @@
 //! released entry; each snapshot counts its entries, so that doing so fails too. The only way to
 //! write these files is `scripts/record-release.sh`, once for each new release.
 
+mod baselines;
 mod commands;
 mod daemon;
 mod flags;
 mod json;
 mod release;
+mod revisions;
 mod schemas;
 mod settings;
 mod side_by_side;

@@ -12,6 +12,9 @@ use crate::harness::BINARY;
 /// How long a running poolkeeper gets to show its whole surface. Events are rate-limited.
 const SETTLE_TIME: Duration = Duration::from_secs(60);
 
+/// What a release is too old to have. It is listed, so that any other missing file is a failure.
+const NOT_RECORDED: [(&str, &str); 2] = [("0.1.0", "baselines"), ("0.1.0", "revisions")];
+
 /// The binary under test: this build, or the release that is being recorded.
 pub fn binary() -> PathBuf {
     std::env::var_os("RECORD_BINARY").map_or(BINARY.into(), PathBuf::from)
@@ -34,6 +37,17 @@ pub fn all() -> Vec<PathBuf> {
     releases
 }
 
+/// The releases that have the snapshot or the stored data `name`.
+pub fn all_with(name: &str) -> Vec<PathBuf> {
+    let mut releases = all();
+    releases.retain(|release| {
+        !NOT_RECORDED
+            .iter()
+            .any(|(version, missing)| release.ends_with(version) && *missing == name)
+    });
+    releases
+}
+
 /// Fails if `current` breaks an entry of any release's snapshot `name`.
 pub fn assert_compatible(name: &str, current: &Surface) {
     if let Some(release) = being_recorded() {
@@ -44,7 +58,7 @@ pub fn assert_compatible(name: &str, current: &Surface) {
         )
         .unwrap();
     }
-    for release in all() {
+    for release in all_with(name) {
         let released = load(&release, name);
         let kept = released.as_kept_by(current);
         let mut settings = insta::Settings::clone_current();
@@ -66,7 +80,9 @@ pub fn assert_compatible(name: &str, current: &Surface) {
 pub fn assert_becomes_compatible(name: &str, observe: impl Fn() -> Surface) {
     let deadline = Instant::now() + SETTLE_TIME;
     let is_complete = |current: &Surface| {
-        let mut snapshots = all().into_iter().map(|release| load(&release, name));
+        let mut snapshots = all_with(name)
+            .into_iter()
+            .map(|release| load(&release, name));
         snapshots.all(|released| released.as_kept_by(current) == released)
     };
     let mut current = observe();

@@ -34,7 +34,7 @@ fn keys_by_node(cluster: &Cluster) -> Value {
         .collect()
 }
 
-fn status(cluster: &Cluster, policy: &str) -> Value {
+pub(super) fn status(cluster: &Cluster, policy: &str) -> Value {
     cluster
         .admin()
         .get(&format!("{POLICIES_PATH}/{policy}"))
@@ -42,7 +42,7 @@ fn status(cluster: &Cluster, policy: &str) -> Value {
         .take()
 }
 
-fn ready_condition(status: &Value) -> Value {
+pub(super) fn ready_condition(status: &Value) -> Value {
     let mut conditions = status["conditions"].as_array().into_iter().flatten();
     conditions
         .find(|condition| condition["type"] == "Ready")
@@ -118,7 +118,7 @@ fn read_json(path: &Path) -> Value {
 }
 
 /// Creates the saved objects, and returns them as they were saved.
-fn restore(cluster: &Cluster, collection: &str, file: &Path) -> Vec<Value> {
+pub(super) fn restore(cluster: &Cluster, collection: &str, file: &Path) -> Vec<Value> {
     let saved: Vec<Value> = serde_json::from_value(read_json(file)).unwrap();
     for object in &saved {
         let mut new = object.clone();
@@ -229,7 +229,9 @@ fn add_rendered_objects(surface: &mut Surface, helm: &Path, values: &Path) {
         ("cronjob", no_monitoring.to_owned()),
         (
             "job",
-            format!("{no_monitoring},cloud.definitions=,cloud.cluster="),
+            format!(
+                "{no_monitoring},cloud.definitions=,cloud.cluster=,cloud.gke=,cloud.eks=,cloud.aks="
+            ),
         ),
     ] {
         let files = Scratch::default();

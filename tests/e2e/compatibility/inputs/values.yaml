@@ -18,7 +18,15 @@ policies:
     allowEviction: true
     suspend: false
     cloud: {gke: {config: {spot: true}}}
-prune: true
+    names: ["gpu-*"]
+    rollout: {steps: [1, "50%"], soak: 1m, limit: "50%"}
+    approved: r3f9a1c2
+policyAnnotations: {example.com/owner: ml}
+commonAnnotations: {example.com/team: platform}
+guard: true
+rollouts: true
+prune: false
+poolAnnotation: example.com/group
 poolLabel: example.com/group
 gateTaint: example.com/starting
 logFormat: json
@@ -36,15 +44,19 @@ daemonset:
       requiredDuringSchedulingIgnoredDuringExecution:
         nodeSelectorTerms: [{matchExpressions: [{key: virtual, operator: DoesNotExist}]}]
   maxUnavailable: 2
-cronjob: {schedule: "*/30 * * * *"}
-report: {output: json, failOn: [drift, warning], allow: [no-match, "at-risk:gpu"]}
+job: {annotations: {example.com/run: once}}
+cronjob: {schedule: "*/30 * * * *", annotations: {example.com/run: often}}
+report: {output: json, failOn: [drift, warning], allow: [no-match, "at-risk:gpu", "definition-change:live/gpu"]}
 cloud:
   definitions: '{"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "gpu"}}'
   cluster: live
+  gke: projects/p/locations/l/clusters/c
+  eks: arn:aws:eks:eu-north-1:123456789012:cluster/c
+  aks: /subscriptions/s/resourceGroups/g/providers/Microsoft.ContainerService/managedClusters/c
   definitionsInterval: 10m
 serviceAccount:
   annotations: {iam.gke.io/gcp-service-account: keeper@example.iam.gserviceaccount.com}
-rbac: {listPods: false}
+rbac: {listPods: true}
 admissionPolicies: {confineAgents: true, confineFields: true, protectAnnotations: true}
 listen: {host: 0.0.0.0, port: 9090}
 monitoring:
@@ -57,6 +69,7 @@ affinity:
     requiredDuringSchedulingIgnoredDuringExecution:
       nodeSelectorTerms: [{matchExpressions: [{key: spot, operator: DoesNotExist}]}]
 tolerations: [{key: system, operator: Exists}]
+extraTolerations: [{key: spot, operator: Exists}]
 priorityClassName: platform
 podSecurityContext: {runAsUser: 1000, runAsGroup: 1000}
 securityContext: {readOnlyRootFilesystem: true}
