@@ -20,3 +20,9 @@ if ! CI=1 RECORD_BINARY=$binary RECORD_DIRECTORY=$directory cargo test --test e2
   rm -r "$directory"
   exit 1
 fi
+# A record never changes, so it must not hold a value that only one run gives, such as a time.
+if ! CI=1 RECORD_BINARY=$binary cargo test --test e2e compatibility::; then
+  echo "a second run of $version differs from its record, which is discarded" >&2
+  rm -r "$directory"
+  exit 1
+fi
