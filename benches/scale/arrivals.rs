@@ -90,14 +90,17 @@ impl<'a> Arrivals<'a> {
 }
 
 pub fn measure(fixture: &Fixture, settings: &Settings, report: &mut Report) {
-    let contenders = Contender::with_peers(
-        &[Contender::Floor(Tuning::WATCHING), Contender::Run],
-        settings,
-    );
+    let ours = [
+        Contender::Floor(Tuning::WATCHING),
+        Contender::Run,
+        Contender::Floor(Tuning::WATCHING.guarded()),
+    ];
+    let contenders = Contender::with_peers(&ours, settings);
     let mut waits = vec![Samples::default(); contenders.len()];
+    let mut medians = waits.clone();
     for index in turn_order(contenders.len(), settings.repeats) {
         let contender = contenders[index];
-        let is_peer = index > 1;
+        let is_peer = index >= ours.len();
         if is_peer && !waits[index].0.is_empty() {
             continue;
         }
@@ -106,18 +109,21 @@ pub fn measure(fixture: &Fixture, settings: &Settings, report: &mut Report) {
         time_arrivals(fixture, contender, 2);
         let turn = Samples(time_arrivals(fixture, contender, settings.arrivals));
         eprintln!("new nodes, {}: {turn} ms", contender.name());
+        medians[index].0.push(turn.median());
         waits[index].0.extend(turn.0);
     }
-    let floor_waits = &waits[0];
-    let run_waits = &waits[1];
-    for (percent, limit) in [(50, 1.1), (99, 1.25)] {
-        let measure = format!("node created → in sync, p{percent}, against the floor");
-        let compared = [
-            run_waits.percentile(percent),
-            floor_waits.percentile(percent),
-        ];
-        report.ratio(&measure, compared, "ms", limit);
-    }
+    let measure = "node created → in sync, p50, against the floor";
+    report.paired_ratio(measure, [&medians[1], &medians[0]], "ms", 1.1);
+    let measure = "p50 of the guarded floor, against the floor";
+    report.bound(measure, [&medians[2], &medians[0]], "ms");
+    // One turn has too few nodes for a p99 of its own.
+    let tails = [&waits[1], &waits[0]].map(|waits| waits.percentile(99));
+    report.ratio(
+        "node created → in sync, p99, against the floor",
+        tails,
+        "ms",
+        1.25,
+    );
     let rows = contenders.iter().zip(&waits).map(|(contender, waits)| {
         let figures = [50, 99, 100].map(|percent| format_figure(waits.percentile(percent)));
         format!(

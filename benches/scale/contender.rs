@@ -26,6 +26,7 @@ pub type CommandLine = (PathBuf, Vec<String>);
 impl Contender {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Floor(tuning) if tuning.patch == floor::GUARDED => "guarded floor",
             Self::Floor(_) => "floor",
             Self::Apply => "poolkeeper apply",
             Self::Run => "poolkeeper run",
@@ -81,7 +82,7 @@ pub fn turn_order(count: usize, rounds: usize) -> impl Iterator<Item = usize> {
 
 /// Every contender runs as the same user, with the same permissions and priority at the server.
 pub fn as_audited_user(cluster: &Cluster, program: Invocation) -> Invocation {
-    floor::with_token(program, cluster)
+    floor::with_token(program, cluster, "poolkeeper")
         .env("KUBECONFIG", &cluster.kubeconfig("poolkeeper"))
         .timeout(TIMEOUT)
 }

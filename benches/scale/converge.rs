@@ -9,7 +9,7 @@ use crate::chart::Panel;
 use crate::contender::{Contender, as_audited_user, turn_order};
 use crate::cost::{Cost, under_time};
 use crate::fixture::{Fixture, POOL, TEAM};
-use crate::floor::{PATCH_TYPES, Tuning};
+use crate::floor::{GUARDED, PATCH_TYPES, Tuning};
 use crate::report::Report;
 use crate::samples::{Samples, format_figure};
 use crate::settings::Settings;
@@ -67,7 +67,7 @@ impl Measurements {
 pub struct Results {
     /// Each tuning of the floor that was tried, the best first.
     floors: Vec<Measurements>,
-    /// For each size, the floor, `apply`, `run` and the peers, in that order.
+    /// For each size, the floor, `apply`, `run`, the guarded floor and the peers, in that order.
     sizes: Vec<Vec<Measurements>>,
 }
 
@@ -77,9 +77,16 @@ impl Results {
     pub fn measure(&mut self, fixture: &Fixture, settings: &Settings) {
         let is_small = self.floors.is_empty();
         if is_small {
-            self.tune_floor(fixture, settings.repeats.min(3));
+            self.tune_floor(fixture, settings.repeats);
         }
-        let ours = [self.floors[0].contender, Contender::Apply, Contender::Run];
+        let (_, concurrency) = tuning(&self.floors[0]);
+        let guarded = floor_with(GUARDED, concurrency);
+        let ours = [
+            self.floors[0].contender,
+            Contender::Apply,
+            Contender::Run,
+            guarded,
+        ];
         let repeats = if is_small {
             settings.short_repeats()
         } else {
@@ -174,7 +181,7 @@ fn tuning(floor: &Measurements) -> (&'static str, usize) {
 }
 
 fn report_targets(entries: &[Measurements], report: &mut Report) {
-    let [floor, apply, run, ..] = entries else {
+    let [floor, apply, run, guarded, ..] = entries else {
         unreachable!()
     };
     let size = floor.size;
@@ -182,6 +189,10 @@ fn report_targets(entries: &[Measurements], report: &mut Report) {
     report.paired_ratio(&measure, [&apply.seconds(), &floor.seconds()], "s", 1.15);
     let measure = format!("own CPU of `run` on {size} nodes, against the floor's");
     report.paired_ratio(&measure, [&run.cpu(), &floor.cpu()], "s", 2.0);
+    let measure = format!("time of the guarded floor on {size} nodes, against the floor");
+    report.bound(&measure, [&guarded.seconds(), &floor.seconds()], "s");
+    let measure = format!("own CPU of the guarded floor on {size} nodes, against the floor's");
+    report.bound(&measure, [&guarded.cpu(), &floor.cpu()], "s");
     for ours in [apply, run] {
         let name = ours.contender.name().replace("poolkeeper ", "");
         // Nothing else writes in a turn, so no write should conflict and be retried.

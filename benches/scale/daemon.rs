@@ -11,13 +11,14 @@ use testbed::{Daemon, Etcd, Request, eventually_within};
 use crate::arrivals::Arrivals;
 use crate::contender::{Contender, POOLKEEPER, as_audited_user};
 use crate::fixture::{Fixture, POLICY_FILE, TEAM, TIMEOUT, is_write_to_existing_node, node_name};
+use crate::floor::{self, Tuning};
 use crate::report::Report;
 use crate::samples::Samples;
 use crate::settings::Settings;
 
 const NEXT_TEAM: &str = "research";
 const HEARTBEATS: usize = 3000;
-const MAX_ROUNDS: usize = 3;
+const MAX_ROUNDS: usize = 5;
 /// How long to wait for any unnecessary request to appear in the audit log.
 const SETTLE_TIME: Duration = Duration::from_secs(1);
 
@@ -28,6 +29,7 @@ pub fn measure(fixture: &mut Fixture, settings: &Settings, report: &mut Report) 
     let mut file_backed_mib = Samples::default();
     let mut heartbeat_cpu_ms = Samples::default();
     let mut released_cpu_ms = Samples::default();
+    let mut receiver_cpu_ms = Samples::default();
     let mut writes_after_restart = 0;
     let mut requests_under_heartbeats = 0;
     for round in 0..settings.repeats.min(MAX_ROUNDS) {
@@ -52,20 +54,26 @@ pub fn measure(fixture: &mut Fixture, settings: &Settings, report: &mut Report) 
             .filter(|request| request.is_node_write())
             .count();
 
-        let released = settings.released.as_ref();
-        let released = released.map(|binary| start_released(fixture, binary));
+        let others = settings.released.as_ref();
+        let others =
+            others.map(|binary| [start_released(fixture, binary), start_receiver(fixture)]);
+        // The release reports on the nodes at its next tick, and the receiver is still being sent them.
+        thread::sleep(2 * SETTLE_TIME);
         let started = Instant::now();
-        let cpu_before = daemon.cpu();
-        let released_cpu_before = released.as_ref().map(|released| released.cpu());
-        let heartbeats = HEARTBEATS.min(fixture.size);
-        for index in 0..heartbeats {
-            fixture.cluster.heartbeat(&node_name(index), round);
-        }
-        thread::sleep(SETTLE_TIME);
-        let ms_each = |cpu: Duration| cpu.as_secs_f64() * 1000.0 / heartbeats as f64;
-        heartbeat_cpu_ms.0.push(ms_each(daemon.cpu() - cpu_before));
-        if let Some((released, before)) = released.zip(released_cpu_before) {
-            released_cpu_ms.0.push(ms_each(released.cpu() - before));
+        let watchers: Vec<&Daemon> = [&daemon]
+            .into_iter()
+            .chain(others.iter().flatten())
+            .collect();
+        let samples = [
+            &mut heartbeat_cpu_ms,
+            &mut released_cpu_ms,
+            &mut receiver_cpu_ms,
+        ];
+        for (samples, ms) in samples
+            .into_iter()
+            .zip(cpu_ms_for_a_heartbeat(fixture, &watchers, round))
+        {
+            samples.0.push(ms);
         }
         let mut requests = fixture.cluster.take_requests();
         requests.retain(|request| request.user == "poolkeeper");
@@ -93,6 +101,8 @@ pub fn measure(fixture: &mut Fixture, settings: &Settings, report: &mut Report) 
     if settings.released.is_some() {
         let measure = "own CPU for a heartbeat, against release 0.1.0";
         report.paired_ratio(measure, [&heartbeat_cpu_ms, &released_cpu_ms], "ms", 0.33);
+        let measure = "own CPU to only receive a heartbeat, against release 0.1.0";
+        report.bound(measure, [&receiver_cpu_ms, &released_cpu_ms], "ms");
     }
     report.count(
         "requests under heartbeats",
@@ -122,9 +132,37 @@ fn start_released(fixture: &Fixture, binary: &Path) -> Daemon {
     eventually_within(TIMEOUT, "the release has listed the nodes", || {
         daemon.stderr().contains("nodes listed")
     });
-    // It reports on the new nodes at its next tick.
-    thread::sleep(2 * SETTLE_TIME);
     daemon
+}
+
+/// Starts a client that discards the heartbeats unread. It runs as `admin` too.
+fn start_receiver(fixture: &Fixture) -> Daemon {
+    let cluster = &fixture.cluster;
+    let (program, arguments) = Contender::Floor(Tuning::ONLY_RECEIVING)
+        .commands(cluster, "")
+        .remove(0);
+    let receiver =
+        floor::with_token(cluster.invoke(program).args(arguments), cluster, "admin").start();
+    eventually_within(TIMEOUT, "the receiver is watching", || {
+        receiver.stderr().contains(floor::WATCH_OPENED)
+    });
+    receiver
+}
+
+/// Sends heartbeats, and returns what each one has cost each of the watchers.
+fn cpu_ms_for_a_heartbeat(fixture: &Fixture, watchers: &[&Daemon], round: usize) -> Vec<f64> {
+    let before: Vec<Duration> = watchers.iter().map(|watcher| watcher.cpu()).collect();
+    let heartbeats = HEARTBEATS.min(fixture.size);
+    for index in 0..heartbeats {
+        fixture.cluster.heartbeat(&node_name(index), round);
+    }
+    thread::sleep(SETTLE_TIME);
+    let used = watchers
+        .iter()
+        .zip(before)
+        .map(|(watcher, before)| watcher.cpu() - before);
+    used.map(|cpu| cpu.as_secs_f64() * 1000.0 / heartbeats as f64)
+        .collect()
 }
 
 /// Measures the peak memory of `run --node`.

@@ -4,6 +4,9 @@
 //! It requests only metadata, from the API server's cache, reads no node, overwrites other writers'
 //! taints and verifies no certificate. It runs as a second process of the benchmark's own binary,
 //! so that it is measured like the other contenders.
+//!
+//! The guarded floor shows what safety costs at the least. It sends the patch that poolkeeper sends, and
+//! receives whole nodes as poolkeeper does, but it parses none of them.
 
 use std::env;
 use std::time::Duration;
@@ -12,12 +15,22 @@ use futures::StreamExt;
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use testbed::{Cluster, Invocation, NODES};
+use testbed::{Cluster, Invocation, NODES, POOL_LABEL};
 
 /// The first argument that makes the benchmark's binary run as the floor.
 pub const SUBCOMMAND: &str = "run-as-floor";
 /// The patch types differ in how much work they cause the server.
 pub const PATCH_TYPES: [&str; 3] = ["merge-patch", "json-patch", "strategic-merge-patch"];
+/// In place of a patch type, this selects the guarded floor.
+pub const GUARDED: &str = "guarded";
+/// In place of a patch type, this selects a client that only watches whole nodes.
+const NO_PATCH: &str = "none";
+/// What the client prints once its watch of whole nodes is open.
+pub const WATCH_OPENED: &str = "watching";
+
+pub const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Tuning {
@@ -32,6 +45,18 @@ impl Tuning {
         concurrency: None,
     };
 
+    pub const ONLY_RECEIVING: Self = Self {
+        patch: NO_PATCH,
+        concurrency: None,
+    };
+
+    pub fn guarded(self) -> Self {
+        Self {
+            patch: GUARDED,
+            ..self
+        }
+    }
+
     pub fn arguments(self, cluster: &Cluster) -> Vec<String> {
         let fixed = [SUBCOMMAND, &cluster.admin().server, self.patch].map(String::from);
         fixed
@@ -41,11 +66,14 @@ impl Tuning {
     }
 }
 
-pub fn with_token(floor: Invocation, cluster: &Cluster) -> Invocation {
-    floor.env("TOKEN", &cluster.token("poolkeeper"))
+pub fn with_token(floor: Invocation, cluster: &Cluster, user: &str) -> Invocation {
+    floor.env("TOKEN", &cluster.token(user))
 }
 
 pub fn main(arguments: &[String]) {
+    let patch_type = arguments[1].as_str();
+    let is_guarded = patch_type == GUARDED;
+    let encoding = if is_guarded { "json-patch" } else { patch_type };
     let floor = Floor {
         http: Client::builder()
             .no_proxy()
@@ -54,13 +82,20 @@ pub fn main(arguments: &[String]) {
             .unwrap(),
         nodes_url: format!("{}{NODES}", arguments[0]),
         token: env::var("TOKEN").unwrap(),
-        content_type: format!("application/{}+json", arguments[1]),
-        patch: patch_body(&arguments[1]).to_string(),
+        content_type: format!("application/{encoding}+json"),
+        patch: patch_body(patch_type).to_string(),
+        reply: if is_guarded { PROTOBUF } else { METADATA },
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .unwrap();
+    if patch_type == NO_PATCH {
+        return runtime.block_on(floor.receive_whole_nodes());
+    }
+    if is_guarded {
+        runtime.spawn(floor.receive_whole_nodes());
+    }
     match arguments.get(2) {
         Some(concurrency) => runtime.block_on(floor.patch_all(concurrency.parse().unwrap())),
         None => runtime.block_on(floor.patch_new()),
@@ -75,11 +110,37 @@ fn patch_body(patch_type: &str) -> Value {
             {"op": "add", "path": "/metadata/labels/team", "value": "ml"},
             {"op": "add", "path": "/spec/taints", "value": taints},
         ]),
+        GUARDED => guarded_patch(),
         _ => json!({
             "metadata": {"labels": {"workload": "gpu", "team": "ml"}},
             "spec": {"taints": taints},
         }),
     }
+}
+
+/// poolkeeper's patch for the task, without the test of the node's UID.
+fn guarded_patch() -> Value {
+    let record = json!({
+        "version": 1,
+        "labels": {"team": {"policy": "gpu", "set": "ml"}, "workload": {"policy": "gpu", "set": "gpu"}},
+        "taints": {"dedicated:NoSchedule": {"policy": "gpu", "set": "gpu"}},
+    });
+    let record_path = "/metadata/annotations/poolkeeper.io~1managed";
+    let test = |path: &str, value: Value| json!({"op": "test", "path": path, "value": value});
+    let pool_path = format!("/metadata/labels/{}", POOL_LABEL.replace('/', "~1"));
+    let mut patch = vec![test(&pool_path, "gpu".into())];
+    let missing = [
+        "/metadata/labels/team",
+        "/metadata/labels/workload",
+        "/metadata/annotations/poolkeeper.io~1machine",
+        record_path,
+        "/metadata/annotations/poolkeeper.io~1paused",
+        "/spec/taints",
+    ];
+    patch.extend(missing.map(|path| test(path, Value::Null)));
+    patch.extend_from_slice(patch_body("json-patch").as_array().unwrap());
+    patch.push(json!({"op": "add", "path": record_path, "value": record.to_string()}));
+    patch.into()
 }
 
 struct Floor {
@@ -88,6 +149,8 @@ struct Floor {
     token: String,
     content_type: String,
     patch: String,
+    /// The media type in which it asks for the response to a patch.
+    reply: &'static str,
 }
 
 #[derive(Deserialize)]
@@ -114,11 +177,7 @@ struct Metadata {
 impl Floor {
     async fn patch_all(&self, concurrency: usize) {
         let list = loop {
-            let request = self.request(
-                Method::GET,
-                "?resourceVersion=0",
-                "PartialObjectMetadataList",
-            );
+            let request = self.request(Method::GET, "?resourceVersion=0", METADATA_LIST);
             let response = request.send().await.unwrap();
             // The server sends this while it refills its cache.
             if response.status() != StatusCode::TOO_MANY_REQUESTS {
@@ -133,11 +192,7 @@ impl Floor {
     }
 
     async fn patch_new(&self) {
-        let watch = self.request(
-            Method::GET,
-            "?watch=1&resourceVersion=0",
-            "PartialObjectMetadata",
-        );
+        let watch = self.request(Method::GET, "?watch=1&resourceVersion=0", METADATA);
         let mut watch = watch.send().await.unwrap().error_for_status().unwrap();
         let mut buffer = Vec::new();
         while let Some(chunk) = watch.chunk().await.unwrap() {
@@ -152,9 +207,19 @@ impl Floor {
         }
     }
 
+    /// A watch from version 0 starts with every node, so it stands for the list too.
+    fn receive_whole_nodes(&self) -> impl Future<Output = ()> + use<> {
+        let watch = self.request(Method::GET, "?watch=1&resourceVersion=0", PROTOBUF);
+        async {
+            let mut watch = watch.send().await.unwrap().error_for_status().unwrap();
+            eprintln!("{WATCH_OPENED}");
+            while watch.chunk().await.unwrap().is_some() {}
+        }
+    }
+
     fn patch(&self, node: Object) -> impl Future<Output = ()> + use<> {
         let path = format!("/{}", node.metadata.name);
-        let request = self.request(Method::PATCH, &path, "PartialObjectMetadata");
+        let request = self.request(Method::PATCH, &path, self.reply);
         let request = request
             .header("Content-Type", &self.content_type)
             .body(self.patch.clone());
@@ -165,11 +230,10 @@ impl Floor {
         }
     }
 
-    fn request(&self, method: Method, url_suffix: &str, kind: &str) -> RequestBuilder {
+    fn request(&self, method: Method, url_suffix: &str, accept: &str) -> RequestBuilder {
         let request = self
             .http
             .request(method, format!("{}{url_suffix}", self.nodes_url));
-        let accept = format!("application/json;as={kind};g=meta.k8s.io;v=v1");
         request.bearer_auth(&self.token).header("Accept", accept)
     }
 }

@@ -3,6 +3,7 @@
 
 use std::time::Instant;
 
+use prost::Message;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use testbed::{Client, Cluster, NODES, Outcome};
@@ -10,6 +11,7 @@ use testbed::{Client, Cluster, NODES, Outcome};
 use crate::contender::{POOLKEEPER, as_audited_user, turn_order};
 use crate::cost::{Cost, under_time};
 use crate::fixture::{POLICY_FILE, policy};
+use crate::floor::PROTOBUF;
 use crate::pods::populate;
 use crate::report::Report;
 use crate::samples::Samples;
@@ -20,6 +22,8 @@ struct Case {
     nodes: usize,
     pods: usize,
     arguments: &'static str,
+    /// Whether the command gets the nodes as protobuf, which costs the server less.
+    lists_nodes_as_protobuf: bool,
     /// How many times the time of the listing it may take.
     limit: f64,
     /// Asserts that the command did all of its work.
@@ -33,6 +37,7 @@ pub fn measure_migration(settings: &Settings, report: &mut Report) {
         nodes,
         pods: nodes * 30,
         arguments: "migration blue --to green -o json",
+        lists_nodes_as_protobuf: false,
         limit: 2.0,
         check: |outcome| {
             assert_eq!(outcome.findings("unchecked"), [Value::Null; 0]);
@@ -55,6 +60,7 @@ pub fn measure_guard(settings: &Settings, report: &mut Report) {
         nodes,
         pods: nodes * 10,
         arguments: "drift --guard -f policies -o json",
+        lists_nodes_as_protobuf: true,
         limit: 1.5,
         check: |outcome| {
             let objects = &outcome.finding("impact")["objects"];
@@ -77,8 +83,8 @@ fn measure(case: &Case, cluster: &Cluster, settings: &Settings, report: &mut Rep
     for turn in turn_order(2, settings.repeats) {
         if turn == 0 {
             let started = Instant::now();
-            download(cluster.admin(), NODES);
-            download(cluster.admin(), "/api/v1/pods");
+            download(cluster.admin(), NODES, case.lists_nodes_as_protobuf);
+            download(cluster.admin(), "/api/v1/pods", false);
             listing.0.push(started.elapsed().as_secs_f64());
             continue;
         }
@@ -95,25 +101,44 @@ fn measure(case: &Case, cluster: &Cluster, settings: &Settings, report: &mut Rep
     report.memory(&subject, peak.max(), 64.0);
 }
 
-fn download(client: &Client, path: &str) {
-    #[derive(Deserialize)]
-    struct Page {
-        metadata: Position,
-    }
-    #[derive(Deserialize)]
-    struct Position {
-        #[serde(default)]
-        r#continue: String,
-    }
+#[derive(Message)]
+struct Envelope {
+    #[prost(message, required, tag = "2")]
+    raw: Page,
+}
+
+#[derive(Deserialize, Message)]
+struct Page {
+    #[prost(message, required, tag = "1")]
+    metadata: Position,
+}
+
+#[derive(Deserialize, Message)]
+struct Position {
+    #[serde(default, rename = "continue")]
+    #[prost(string, tag = "3")]
+    token: String,
+}
+
+fn download(client: &Client, path: &str, as_protobuf: bool) {
+    let accept = if as_protobuf {
+        PROTOBUF
+    } else {
+        "application/json"
+    };
     let mut token = String::new();
     loop {
         let request = client.request("GET", &format!("{path}?limit=500&continue={token}"));
-        let body = request.send().unwrap().error_for_status().unwrap();
-        let body = body.bytes().unwrap();
-        token = serde_json::from_slice::<Page>(&body)
-            .unwrap()
-            .metadata
-            .r#continue;
+        let response = request.header("Accept", accept).send().unwrap();
+        let body = response.error_for_status().unwrap().bytes().unwrap();
+        let page = if as_protobuf {
+            Envelope::decode(body.strip_prefix(b"k8s\0").unwrap())
+                .unwrap()
+                .raw
+        } else {
+            serde_json::from_slice(&body).unwrap()
+        };
+        token = page.metadata.token;
         if token.is_empty() {
             return;
         }

@@ -30,6 +30,7 @@ use testbed::programs;
 use self::contender::POOLKEEPER;
 use self::fixture::Fixture;
 use self::report::Report;
+use self::samples::Samples;
 use self::settings::{Section, Settings};
 
 fn main() {
@@ -75,6 +76,11 @@ fn bench(settings: &Settings) {
 }
 
 fn small_run() {
+    // These ranks are from a table of the sign test.
+    for (count, ranks) in [(1, [1.0, 1.0]), (5, [1.0, 5.0]), (25, [8.0, 18.0])] {
+        let samples: Samples = (1..=count).map(f64::from).collect();
+        assert_eq!(samples.median_interval(), ranks);
+    }
     if !can_measure() {
         eprintln!("SKIPPED the benchmark's small run: it needs Linux, GNU time and jq");
         return;

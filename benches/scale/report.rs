@@ -16,6 +16,7 @@ const END: &str = "<!-- The benchmark writes up to here. -->";
 pub struct Report {
     setup: String,
     targets: Vec<String>,
+    bounds: Vec<String>,
     tables: Vec<String>,
     pub panels: Vec<Panel>,
     /// The missed targets for request counts. Unlike timings, these do not depend on machine load.
@@ -73,21 +74,22 @@ impl Report {
         self.target(measure, &format!("at most {limit}"), &found, ratio <= limit);
     }
 
-    /// Like `ratio`, for turns that were taken in rounds. The ratio is taken within each round, which
-    /// cancels slow changes in the machine's speed.
-    pub fn paired_ratio(
-        &mut self,
-        measure: &str,
-        [ours, theirs]: [&Samples; 2],
-        unit: &str,
-        limit: f64,
-    ) {
-        let rounds = ours.0.iter().zip(&theirs.0);
-        let ratios: Samples = rounds.map(|(ours, theirs)| ours / theirs).collect();
-        let [ours, theirs] = [ours, theirs].map(|samples| format_figure(samples.median()));
-        let found = format!("{ratios}; {ours} / {theirs} {unit}");
-        let is_met = ratios.median() <= limit;
-        self.target(measure, &format!("at most {limit}"), &found, is_met);
+    /// Like `ratio`, for turns that were taken in rounds.
+    pub fn paired_ratio(&mut self, measure: &str, turns: [&Samples; 2], unit: &str, limit: f64) {
+        let (ratios, found) = compare_rounds(turns, unit);
+        let [low, high] = ratios.median_interval();
+        let mut verdict = verdict(ratios.median() <= limit).to_owned();
+        if low <= limit && limit < high {
+            verdict += ", within the noise";
+        }
+        self.targets
+            .push(format!("{measure} | at most {limit} | {found} | {verdict}"));
+    }
+
+    /// Adds a ratio that has no target, but shows how near to one any safe client could get.
+    pub fn bound(&mut self, measure: &str, turns: [&Samples; 2], unit: &str) {
+        let (_, found) = compare_rounds(turns, unit);
+        self.bounds.push(format!("{measure} | {found}"));
     }
 
     /// Adds a target that time grows about linearly. `seconds` has the times for ten times the work,
@@ -122,7 +124,7 @@ impl Report {
     }
 
     fn target(&mut self, measure: &str, target: &str, found: &str, is_met: bool) {
-        let verdict = if is_met { "met" } else { "**missed**" };
+        let verdict = verdict(is_met);
         self.targets
             .push(format!("{measure} | {target} | {found} | {verdict}"));
     }
@@ -144,6 +146,13 @@ impl Report {
             "measure | target | measured | verdict",
             self.targets.clone(),
         ));
+        if !self.bounds.is_empty() {
+            parts.push(table(
+                "What safety costs at the least",
+                "measure | measured",
+                self.bounds.clone(),
+            ));
+        }
         parts.extend(self.tables.iter().cloned());
         parts.join("\n")
     }
@@ -158,6 +167,24 @@ impl Report {
             .expect("the page has its second marker");
         format!("{before}{BEGIN}\n\n{}\n{END}{after}", self.markdown())
     }
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "**missed**" }
+}
+
+/// The ratios and their description. Each is taken within one round, which cancels slow changes in the
+/// machine's speed.
+fn compare_rounds([ours, theirs]: [&Samples; 2], unit: &str) -> (Samples, String) {
+    let rounds = ours.0.iter().zip(&theirs.0);
+    let ratios: Samples = rounds.map(|(ours, theirs)| ours / theirs).collect();
+    let [low, high] = ratios.median_interval().map(format_figure);
+    let [median, ours, theirs] =
+        [&ratios, ours, theirs].map(|samples| format_figure(samples.median()));
+    (
+        ratios,
+        format!("{median} ({low}–{high}); {ours} / {theirs} {unit}"),
+    )
 }
 
 /// The value of a `name: value` line in a file under /proc.

@@ -32,7 +32,7 @@ pub struct Settings {
     #[arg(long, default_value_t = 5000, value_parser = at_least(10))]
     nodes: usize,
     /// How many times each contender is run
-    #[arg(long, default_value_t = 5, value_parser = at_least(1))]
+    #[arg(long, default_value_t = 8, value_parser = at_least(1))]
     pub repeats: usize,
     /// How many new nodes are timed in each run
     #[arg(long, default_value_t = 200, value_parser = at_least(1))]
@@ -71,7 +71,7 @@ impl Settings {
 
     /// For a measurement that takes only seconds, and so is noisier.
     pub fn short_repeats(&self) -> usize {
-        self.repeats * 3 - 2
+        self.repeats * 5 - 4
     }
 
     /// The number of nodes in the smaller and in the larger cluster.
