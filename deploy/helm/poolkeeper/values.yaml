@@ -93,7 +93,7 @@ report:
   allow: []
 
 # Where to read the pool definitions, which poolkeeper needs to warn about blue/green replacements.
-# The job mode does not support this.
+# In the job mode, only the guard reads them.
 cloud:
   # A GKE cluster, as projects/P/locations/L/clusters/C. Grant roles/container.clusterViewer through
   # Workload Identity.

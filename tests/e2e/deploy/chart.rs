@@ -52,6 +52,14 @@ fn the_image_is_this_version_unless_a_tag_or_digest_is_given() {
 }
 
 #[test]
+fn a_guarded_job_gets_the_pool_definitions() {
+    let Some(helm) = Helm::find() else { return };
+    let job = helm.render("mode: job, guard: true, cloud: {definitions: '[]'}");
+    let args = container(&job, "Job")["args"].as_array().unwrap().clone();
+    assert!(args.contains(&"--definitions=/etc/poolkeeper/definitions".into()));
+}
+
+#[test]
 fn invalid_values_are_rejected_with_an_error_that_names_them() {
     let Some(helm) = Helm::find() else { return };
     for (values, expected_error) in [

@@ -1,7 +1,7 @@
 {{- /* Rejects combinations of values that pass the schema, but in which a value would be ignored or cannot work. */ -}}
 {{- with .Values.cloud }}
-{{- if and (eq $.Values.mode "job") (or .gke .eks .aks .definitions) }}
-{{- fail "cloud.gke, cloud.eks, cloud.aks and cloud.definitions have no effect with mode=job, because `apply` does not read pool definitions: use another mode, or remove them" }}
+{{- if and (eq $.Values.mode "job") (not $.Values.guard) (or .gke .eks .aks .definitions) }}
+{{- fail "cloud.gke, cloud.eks, cloud.aks and cloud.definitions have no effect with mode=job and no guard, because `apply` reads pool definitions only for the guard: set guard=true, use another mode, or remove them" }}
 {{- end }}
 {{- if and (or .gkeEndpoint .gkeAnonymous) (not .gke) }}
 {{- fail "cloud.gkeEndpoint and cloud.gkeAnonymous need cloud.gke" }}
