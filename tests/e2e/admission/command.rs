@@ -207,7 +207,8 @@ fn the_clusters_policies_are_compiled_only_if_there_are_some_and_all_are_valid()
         .stdin(policy("gpu", GPU_SPEC))
         .run()
         .exits(0);
-    assert_eq!(cluster.poolkeeper("admission").run(), from_file);
+    let from_cluster = cluster.poolkeeper("admission").run().exits(0);
+    assert_eq!(from_cluster.stdout, from_file.stdout);
     cluster.kubectl_apply(&policy("typo", "pools: [gpu], labels: {a: '{{ nope }}'}"));
     let outcome = cluster.poolkeeper("admission").run().exits(2);
     assert_eq!(outcome.stderr_has("typo").stdout, "");

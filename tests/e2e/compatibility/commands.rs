@@ -300,10 +300,11 @@ fn commands_on_a_cluster_keep_their_exit_codes_and_json() {
             &online(&cluster, line).words("-o json").run(),
         );
     }
-    let admission: Value = online(&cluster, "admission -f gpu.yaml -o json")
-        .run()
-        .exits(0)
-        .json();
+    let mut admission = online(&cluster, "admission -f gpu.yaml -o json");
+    if testbed::programs::skips_mutating_policies() {
+        admission = admission.words("--api-version v1beta1");
+    }
+    let admission: Value = admission.run().exits(0).json();
     surface.add(
         "admission",
         "served version",

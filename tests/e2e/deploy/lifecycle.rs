@@ -11,9 +11,12 @@ fn installed(cluster: &Cluster) -> String {
     let kinds =
         "deploy,ds,job,cronjob,pdb,cm,sa,pc,npp,role,rolebinding,clusterrole,clusterrolebinding";
     let admission_kinds = "validatingadmissionpolicy,validatingadmissionpolicybinding";
-    cluster.kubectl(&format!(
+    let names = cluster.kubectl(&format!(
         "get {kinds},{admission_kinds} -A -l app.kubernetes.io/name=poolkeeper -o name"
-    ))
+    ));
+    // With Kubernetes 1.30, an empty list of an admission kind is printed as an object.
+    let lines = names.split_inclusive('\n');
+    lines.filter(|line| !line.contains("/<unknown>")).collect()
 }
 
 #[test]

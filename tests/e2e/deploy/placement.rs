@@ -97,6 +97,25 @@ fn add_busy_ordinary_nodes_and_idle_special_ones(cluster: &Cluster) {
     );
 }
 
+fn assert_replica_leaves_dead_node(cluster: &Cluster, dead: &str) {
+    let mut replica = template(cluster, DEPLOYMENT);
+    // The default of a minute is too long to wait. The test only needs this toleration to apply.
+    replica["spec"]["tolerations"][0]["tolerationSeconds"] = 1.into();
+    replica["spec"]["nodeName"] = dead.into();
+    let replica = create(cluster, &replica);
+    cluster.kubectl(&format!(
+        "taint node {dead} node.kubernetes.io/unreachable:NoExecute"
+    ));
+    eventually("the replica leaves the dead node", || {
+        !cluster
+            .admin()
+            .is_ok(&format!("{PODS}/{}", string(&replica["metadata"]["name"])))
+    });
+    cluster.kubectl(&format!(
+        "taint node {dead} node.kubernetes.io/unreachable-"
+    ));
+}
+
 #[test]
 fn pods_prefer_ordinary_nodes_and_leave_a_drained_or_dead_one_and_agents_skip_virtual_nodes() {
     let Some(helm) = Helm::find() else { return };
@@ -125,23 +144,10 @@ fn pods_prefer_ordinary_nodes_and_leave_a_drained_or_dead_one_and_agents_skip_vi
     assert!(!after_drain.contains(drained), "{after_drain:?}");
     cluster.kubectl(&format!("uncordon {drained}"));
 
-    let dead = &after_drain[0];
-    let mut replica = template(&cluster, DEPLOYMENT);
-    // The default of a minute is too long to wait. The test only needs this toleration to apply.
-    replica["spec"]["tolerations"][0]["tolerationSeconds"] = 1.into();
-    replica["spec"]["nodeName"] = dead.as_str().into();
-    let replica = create(&cluster, &replica);
-    cluster.kubectl(&format!(
-        "taint node {dead} node.kubernetes.io/unreachable:NoExecute"
-    ));
-    eventually("the replica leaves the dead node", || {
-        !cluster
-            .admin()
-            .is_ok(&format!("{PODS}/{}", string(&replica["metadata"]["name"])))
-    });
-    cluster.kubectl(&format!(
-        "taint node {dead} node.kubernetes.io/unreachable-"
-    ));
+    let reason = "this controller manager evicts only while its node controller runs";
+    if !testbed::programs::skips_before(34, reason) {
+        assert_replica_leaves_dead_node(&cluster, &after_drain[0]);
+    }
 
     helm.upgrade(&cluster, &format!("mode: job, {policies}"));
     assert_ordinary(&await_nodes_of(&cluster, "apply", 1));

@@ -1,5 +1,7 @@
 //! Parses the API server's audit log.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 /// One request that the API server handled.
@@ -32,7 +34,10 @@ pub(crate) fn parse(log: &str) -> Vec<Request> {
     let events = log
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let first_entries = events.filter(is_first_entry);
+    // Kubernetes 1.30 logs the start of a watch twice.
+    let mut seen = HashSet::new();
+    let first_entries =
+        events.filter(|event| is_first_entry(event) && seen.insert(event["auditID"].to_string()));
     first_entries
         .map(|event| {
             let field = |pointer| {

@@ -17,6 +17,8 @@ static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| install_with("python.sh"));
 static DIST_TOOLS: LazyLock<PathBuf> = LazyLock::new(|| install_with("dist-tools.sh"));
 static REPORT_TOOLS: LazyLock<PathBuf> = LazyLock::new(|| install_with("report-tools.sh"));
 
+const MUTATING_POLICIES_SINCE: u32 = 34;
+
 /// That of kube-apiserver, which prints `Kubernetes v1.MINOR.PATCH`.
 static MINOR_VERSION: LazyLock<u32> = LazyLock::new(|| {
     let mut command = Command::new(required("kube-apiserver"));
@@ -88,15 +90,22 @@ pub fn skip(reason: &str) {
 
 /// Whether the control plane can serve MutatingAdmissionPolicy.
 pub fn has_mutating_policies() -> bool {
-    *MINOR_VERSION >= 34
+    *MINOR_VERSION >= MUTATING_POLICIES_SINCE
 }
 
 /// If the control plane has no MutatingAdmissionPolicy, this reports the calling test as skipped.
 pub fn skips_mutating_policies() -> bool {
-    if !has_mutating_policies() {
-        report_skipped("this version of Kubernetes has no MutatingAdmissionPolicy");
+    let reason = "this version of Kubernetes has no MutatingAdmissionPolicy";
+    skips_before(MUTATING_POLICIES_SINCE, reason)
+}
+
+/// If Kubernetes is older than this minor version, this reports the calling test as skipped.
+pub fn skips_before(minor_version: u32, reason: &str) -> bool {
+    let is_older = *MINOR_VERSION < minor_version;
+    if is_older {
+        report_skipped(reason);
     }
-    !has_mutating_policies()
+    is_older
 }
 
 fn report_skipped(reason: &str) {
