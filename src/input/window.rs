@@ -7,7 +7,12 @@ use super::limits::MAX_TOKEN_BYTES;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::location::Span;
 
-pub const READ_BYTES: usize = 1 << 16;
+/// A fuzzer's inputs are short, and have to be split between reads too.
+pub const READ_BYTES: usize = if cfg!(feature = "fuzzing") {
+    256
+} else {
+    1 << 16
+};
 
 pub struct Window<R> {
     reader: R,
