@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use super::node_plan::Plan;
 use super::planner::UndoTargets;
 use super::restrictions::Restrictions;
-use super::size_limit;
 use super::transition::PendingRevisions;
 use crate::model::change::Change;
 use crate::model::key::Key;
@@ -64,9 +63,9 @@ pub(super) fn update(
     {
         stamps.insert(&staged.name, &staged.revision);
     }
-    // Keys come first.
-    let new_value = to_value(&stamps)
-        .filter(|value| size_limit::has_room(node, plan, REVISIONS_ANNOTATION, value));
+    // If there is no room for it, the server refuses the write. Leaving it out would be worse, because
+    // the node would not count towards the rollout's limit.
+    let new_value = to_value(&stamps);
     if new_value.as_ref() != old_value {
         plan.bookkeeping
             .push((REVISIONS_ANNOTATION.into(), new_value));

@@ -114,7 +114,7 @@ fn has_value(node: &Node, value: &str) -> bool {
 }
 
 #[test]
-fn a_node_with_no_room_for_the_stamp_gets_its_keys_without_it() {
+fn a_node_with_no_room_for_the_stamp_is_never_planned_without_it() {
     let mut cluster = Cluster::new(2);
     let full = &mut cluster.nodes[0];
     let room = MAX_ANNOTATION_BYTES - annotation_bytes(full) - "filler".len();
@@ -122,8 +122,7 @@ fn a_node_with_no_room_for_the_stamp_gets_its_keys_without_it() {
         .put(&"filler".into(), Some("x".repeat(room).into()));
     cluster.set("new", "rollout: {steps: [2]}");
     assert_eq!(cluster.round(false), 2);
-    assert_eq!(annotation_bytes(&cluster.nodes[0]), MAX_ANNOTATION_BYTES);
-    assert!(was_changed_by(&cluster.nodes[1], &cluster.newest));
+    assert!(was_changed_by(&cluster.nodes[0], &cluster.newest));
 }
 
 #[test]
