@@ -134,7 +134,7 @@ impl Schema {
     /// Gives every scalar in the value of the field at `path` the type that the API expects, because
     /// a policy may write `"9"` for `9`, or the reverse.
     pub fn coerce(self, path: &str, value: &Value) -> Value {
-        self.map_scalars(path, value, &ScalarType::coerce)
+        self.map_scalars(path, value, &ScalarType::coerce, &"".into())
     }
 
     /// Like `coerce`, for a whole pool from a file that may have been edited by hand. A value whose
@@ -146,15 +146,18 @@ impl Schema {
             _ => scalar_type.coerce(value),
         };
         for (name, value) in pool {
-            *value = self.map_scalars(name, value, &convert);
+            *value = self.map_scalars(name, value, &convert, &Value::Null);
         }
     }
 
+    /// A null in a map becomes `null_in_map`. In a policy it is an empty label, whereas az prints one
+    /// for each field that is not set.
     fn map_scalars(
         self,
         path: &str,
         value: &Value,
         convert: &impl Fn(ScalarType, &Value) -> Value,
+        null_in_map: &Value,
     ) -> Value {
         let (parent, name) = path.rsplit_once('.').unwrap_or(("", path));
         let Some(field) = self.field(parent, name) else {
@@ -164,14 +167,13 @@ impl Schema {
             Value::Null => Value::Null,
             Value::Array(items) => items
                 .iter()
-                .map(|item| self.map_scalars(path, item, convert))
+                .map(|item| self.map_scalars(path, item, convert, null_in_map))
                 .collect(),
             Value::Object(entries) => {
                 let coerce_entry = |name: &str, value: &Value| match (field.shape, value) {
-                    (Shape::Map, Value::Null | Value::Bool(_) | Value::Number(_)) => {
-                        text(value).into()
-                    }
-                    _ => self.map_scalars(&join_path(path, name), value, convert),
+                    (Shape::Map, Value::Null) => null_in_map.clone(),
+                    (Shape::Map, Value::Bool(_) | Value::Number(_)) => text(value).into(),
+                    _ => self.map_scalars(&join_path(path, name), value, convert, null_in_map),
                 };
                 entries
                     .iter()

@@ -373,6 +373,14 @@ fn a_value_of_the_wrong_json_type_in_a_definition_is_sent_with_the_right_one() {
             gke,
             r#""spot":true"#,
         ),
+        // az prints null for an object that is not set.
+        (
+            aks_pool(),
+            "localDnsProfile",
+            json!({"mode": "Required", "kubeDnsOverrides": null}),
+            aks,
+            r#""kubeDNSOverrides":null"#,
+        ),
         // GKE writes this number as a string itself.
         (
             gke_pool(),
