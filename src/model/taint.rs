@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_with::rust::double_option;
 
 use super::effect::Effect;
 use super::key::Key;
@@ -23,8 +24,13 @@ pub struct Taint {
     )]
     pub value: Text,
     pub effect: Effect,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub time_added: Option<Text>,
+    /// `Some(None)` is Go's zero time, which the server writes as null.
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        with = "double_option"
+    )]
+    pub time_added: Option<Option<Text>>,
 }
 
 impl Taint {

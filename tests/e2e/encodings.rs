@@ -71,3 +71,30 @@ fn the_daemon_asks_for_protobuf_and_works_with_json() {
     cluster.await_node("watched", has_gpu_keys);
     assert_eq!(cluster.writes_to("watched"), [200]);
 }
+
+#[test]
+fn a_taint_from_the_first_or_the_last_second_does_not_fail_the_writes_guard() {
+    let cluster = Cluster::shared();
+    let proxy = Proxy::to(&cluster);
+    proxy.set_rule(|_| Action::PassAsJson);
+    cluster.write_policy("gpu", GPU_SPEC);
+    for (encoding, kubeconfig) in [
+        ("protobuf", cluster.kubeconfig("poolkeeper")),
+        ("json", proxy.kubeconfig(&cluster, "poolkeeper")),
+    ] {
+        let names = ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"].map(|time| {
+            let name = format!("{encoding}-{}", &time[..4]);
+            let mut new = node(&name, "gpu");
+            new.0["spec"]["taints"] =
+                json!([{"key": "timed", "effect": "NoExecute", "timeAdded": time}]);
+            cluster.register(new);
+            name
+        });
+        let apply = cluster.poolkeeper("apply -f policies");
+        apply.env("KUBECONFIG", &kubeconfig).run().exits(0);
+        for name in names {
+            assert_eq!(cluster.writes_to(&name), [200], "{name}");
+            assert!(cluster.node(&name).has_taint("timed:NoExecute"), "{name}");
+        }
+    }
+}

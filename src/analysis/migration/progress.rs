@@ -217,7 +217,7 @@ fn cordon_time(member: &Member<'_>) -> Option<Timestamp> {
         .taints
         .iter()
         .find(|taint| &*taint.key == CORDON_TAINT);
-    let tainted = taint.and_then(|taint| taint.time_added.as_ref()?.parse().ok());
+    let tainted = taint.and_then(|taint| taint.time_added.as_ref()?.as_ref()?.parse().ok());
     tainted
         .into_iter()
         .chain(member.status.cordon_written)

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use bytes::Bytes;
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp, civil};
 use prost::Message;
 
 use super::message::decode;
@@ -101,8 +101,8 @@ struct WireTaint {
     value: Bytes,
     #[prost(string, tag = "3")]
     effect: String,
-    #[prost(message, required, tag = "4")]
-    time_added: Time,
+    #[prost(message, optional, tag = "4")]
+    time_added: Option<Time>,
 }
 
 #[derive(Message)]
@@ -151,6 +151,15 @@ impl Time {
     fn to_timestamp(&self) -> Option<Timestamp> {
         Timestamp::from_second(self.seconds?).ok()
     }
+
+    /// A `Timestamp` ends before the last day of the year 9999, which some programs use for "never".
+    fn to_text(&self) -> Option<Text> {
+        let since_epoch = SignedDuration::from_secs(self.seconds?);
+        let time = civil::date(1970, 1, 1)
+            .at(0, 0, 0, 0)
+            .checked_add(since_epoch);
+        Some(format!("{}Z", time.ok()?).into())
+    }
 }
 
 /// Replaces each invalid byte, as the server does in JSON. `from_utf8_lossy` would replace a run of them.
@@ -197,10 +206,9 @@ fn taint(taint: &WireTaint) -> Result<Taint, Error> {
     let effect = Effect::parse(&taint.effect).ok_or_else(|| {
         Error::invalid_response(format!("{:?} is not a taint's effect", taint.effect))
     })?;
-    let time_added = taint.time_added.to_timestamp();
     Ok(Taint {
         // The guarded write compares this text with the server's JSON.
-        time_added: time_added.map(|time| time.to_string().into()),
+        time_added: taint.time_added.as_ref().map(Time::to_text),
         ..Taint::new(text(&taint.key), text(&taint.value), effect)
     })
 }
