@@ -49,6 +49,14 @@ fn is_json(head: &[u8]) -> bool {
     )
 }
 
+/// Before YAML, such a warning is only one more field.
+fn is_json_after_warnings(head: &str) -> bool {
+    let is_warning = |line: &&str| line.starts_with("Warning: ") || line.starts_with("WARNING: ");
+    let warnings = head.split_inclusive('\n').take_while(is_warning);
+    let length: usize = warnings.map(str::len).sum();
+    length > 0 && head[length..].starts_with(['{', '['])
+}
+
 fn unsupported_format(head: &str) -> Option<Diagnostic> {
     let first_line = head.trim_start().lines().next().unwrap_or_default();
     let is_table_heading =
@@ -81,6 +89,11 @@ fn unsupported_format(head: &str) -> Option<Diagnostic> {
         (
             "text with a `//` or `/*` comment",
             "remove the comment, or start it with `#`",
+        )
+    } else if is_json_after_warnings(head) {
+        (
+            "JSON with a command's warning before it",
+            "remove the warning, and save the output without `2>&1`",
         )
     } else if first_line.starts_with("Name:  ") {
         (

@@ -42,7 +42,7 @@ impl Object {
 
     /// `expected` describes `T` in the error message, as in "a node".
     pub fn parse<T: DeserializeOwned>(&self, expected: &str) -> Result<T, Diagnostic> {
-        T::deserialize(&self.value).map_err(|error| {
+        serde_path_to_error::deserialize(&self.value).map_err(|error| {
             let message = format!("this is not {expected}: {error}");
             let fix = "fix it, or write the file again in case it is truncated";
             Diagnostic::invalid_input(message, fix).at(self.at)

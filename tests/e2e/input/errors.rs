@@ -150,6 +150,11 @@ fn the_error_for_a_truncated_or_malformed_file_says_what_is_wrong_with_it() {
         (NODES.split("kind: List").next().unwrap(), "truncated"),
         (&NODES.replace("    name: n1", "\tname: n1"), "tab"),
         (table, "table output"),
+        (&format!("Warning: deprecated\n{json}"), "without `2>&1`"),
+        (
+            r#"{"kind": "Node", "metadata": {"name": "n1", "labels": {"a": []}}}"#,
+            "metadata.labels.a: invalid type",
+        ),
         (
             "Name:               n1\nRoles:              <none>\n",
             "kubectl describe",
