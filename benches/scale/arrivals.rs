@@ -91,9 +91,9 @@ impl<'a> Arrivals<'a> {
 
 pub fn measure(fixture: &Fixture, settings: &Settings, report: &mut Report) {
     let ours = [
-        Contender::Floor(Tuning::WATCHING),
+        Contender::Floor(Tuning::FOR_NEW_NODES),
         Contender::Run,
-        Contender::Floor(Tuning::WATCHING.guarded()),
+        Contender::Floor(Tuning::FOR_NEW_NODES.guarded()),
     ];
     let contenders = Contender::with_peers(&ours, settings);
     let mut waits = vec![Samples::default(); contenders.len()];

@@ -27,6 +27,7 @@ impl Contender {
     pub fn name(self) -> &'static str {
         match self {
             Self::Floor(tuning) if tuning.patch == floor::GUARDED => "guarded floor",
+            Self::Floor(tuning) if tuning.patch == floor::WATCHING => "watching floor",
             Self::Floor(_) => "floor",
             Self::Apply => "poolkeeper apply",
             Self::Run => "poolkeeper run",

@@ -9,7 +9,7 @@ use crate::chart::Panel;
 use crate::contender::{Contender, as_audited_user, turn_order};
 use crate::cost::{Cost, under_time};
 use crate::fixture::{Fixture, POOL, TEAM};
-use crate::floor::{GUARDED, PATCH_TYPES, Tuning};
+use crate::floor::{GUARDED, PATCH_TYPES, Tuning, WATCHING};
 use crate::report::Report;
 use crate::samples::{Samples, format_figure};
 use crate::settings::Settings;
@@ -67,7 +67,7 @@ impl Measurements {
 pub struct Results {
     /// Each tuning of the floor that was tried, the best first.
     floors: Vec<Measurements>,
-    /// For each size, the floor, `apply`, `run`, the guarded floor and the peers, in that order.
+    /// For each size, the floor, `apply`, `run`, the floor's two variants and the peers, in that order.
     sizes: Vec<Vec<Measurements>>,
 }
 
@@ -80,12 +80,14 @@ impl Results {
             self.tune_floor(fixture, settings.repeats);
         }
         let (_, concurrency) = tuning(&self.floors[0]);
-        let guarded = floor_with(GUARDED, concurrency);
+        let [guarded, watching] =
+            [GUARDED, WATCHING].map(|variant| floor_with(variant, concurrency));
         let ours = [
             self.floors[0].contender,
             Contender::Apply,
             Contender::Run,
             guarded,
+            watching,
         ];
         let repeats = if is_small {
             settings.short_repeats()
@@ -181,7 +183,7 @@ fn tuning(floor: &Measurements) -> (&'static str, usize) {
 }
 
 fn report_targets(entries: &[Measurements], report: &mut Report) {
-    let [floor, apply, run, guarded, ..] = entries else {
+    let [floor, apply, run, guarded, watching, ..] = entries else {
         unreachable!()
     };
     let size = floor.size;
@@ -191,8 +193,8 @@ fn report_targets(entries: &[Measurements], report: &mut Report) {
     report.paired_ratio(&measure, [&run.cpu(), &floor.cpu()], "s", 2.0);
     let measure = format!("time of the guarded floor on {size} nodes, against the floor");
     report.bound(&measure, [&guarded.seconds(), &floor.seconds()], "s");
-    let measure = format!("own CPU of the guarded floor on {size} nodes, against the floor's");
-    report.bound(&measure, [&guarded.cpu(), &floor.cpu()], "s");
+    let measure = format!("own CPU of the watching floor on {size} nodes, against the floor's");
+    report.bound(&measure, [&watching.cpu(), &floor.cpu()], "s");
     for ours in [apply, run] {
         let name = ours.contender.name().replace("poolkeeper ", "");
         // Nothing else writes in a turn, so no write should conflict and be retried.

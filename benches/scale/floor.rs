@@ -5,8 +5,9 @@
 //! taints and verifies no certificate. It runs as a second process of the benchmark's own binary,
 //! so that it is measured like the other contenders.
 //!
-//! The guarded floor shows what safety costs at the least. It sends the patch that poolkeeper sends, and
-//! receives whole nodes as poolkeeper does, but it parses none of them.
+//! Two variants show what safety costs at the least. The guarded floor sends the patch that poolkeeper
+//! sends, and gets the whole node back. The watching floor also watches whole nodes, as `run` does.
+//! Neither parses a node.
 
 use std::env;
 use std::time::Duration;
@@ -21,8 +22,9 @@ use testbed::{Cluster, Invocation, NODES, POOL_LABEL};
 pub const SUBCOMMAND: &str = "run-as-floor";
 /// The patch types differ in how much work they cause the server.
 pub const PATCH_TYPES: [&str; 3] = ["merge-patch", "json-patch", "strategic-merge-patch"];
-/// In place of a patch type, this selects the guarded floor.
+/// In place of a patch type, these select the two variants.
 pub const GUARDED: &str = "guarded";
+pub const WATCHING: &str = "watching";
 /// In place of a patch type, this selects a client that only watches whole nodes.
 const NO_PATCH: &str = "none";
 /// What the client prints once its watch of whole nodes is open.
@@ -40,7 +42,7 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    pub const WATCHING: Self = Self {
+    pub const FOR_NEW_NODES: Self = Self {
         patch: PATCH_TYPES[0],
         concurrency: None,
     };
@@ -72,7 +74,18 @@ pub fn with_token(floor: Invocation, cluster: &Cluster, user: &str) -> Invocatio
 
 pub fn main(arguments: &[String]) {
     let patch_type = arguments[1].as_str();
-    let is_guarded = patch_type == GUARDED;
+    let concurrency: Option<usize> = arguments.get(2).map(|number| number.parse().unwrap());
+    let is_guarded = [GUARDED, WATCHING].contains(&patch_type);
+    let patch = if is_guarded {
+        guarded_patch(concurrency.is_none())
+    } else {
+        patch_body(patch_type)
+    };
+    // A task that panics must not leave the others to finish less work in less time.
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("{panic}");
+        std::process::exit(1);
+    }));
     let encoding = if is_guarded { "json-patch" } else { patch_type };
     let floor = Floor {
         http: Client::builder()
@@ -83,7 +96,7 @@ pub fn main(arguments: &[String]) {
         nodes_url: format!("{}{NODES}", arguments[0]),
         token: env::var("TOKEN").unwrap(),
         content_type: format!("application/{encoding}+json"),
-        patch: patch_body(patch_type).to_string(),
+        patch: patch.to_string(),
         reply: if is_guarded { PROTOBUF } else { METADATA },
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -93,11 +106,11 @@ pub fn main(arguments: &[String]) {
     if patch_type == NO_PATCH {
         return runtime.block_on(floor.receive_whole_nodes());
     }
-    if is_guarded {
+    if patch_type == WATCHING {
         runtime.spawn(floor.receive_whole_nodes());
     }
-    match arguments.get(2) {
-        Some(concurrency) => runtime.block_on(floor.patch_all(concurrency.parse().unwrap())),
+    match concurrency {
+        Some(concurrency) => runtime.block_on(floor.patch_all(concurrency)),
         None => runtime.block_on(floor.patch_new()),
     }
 }
@@ -110,7 +123,6 @@ fn patch_body(patch_type: &str) -> Value {
             {"op": "add", "path": "/metadata/labels/team", "value": "ml"},
             {"op": "add", "path": "/spec/taints", "value": taints},
         ]),
-        GUARDED => guarded_patch(),
         _ => json!({
             "metadata": {"labels": {"workload": "gpu", "team": "ml"}},
             "spec": {"taints": taints},
@@ -119,7 +131,7 @@ fn patch_body(patch_type: &str) -> Value {
 }
 
 /// poolkeeper's patch for the task, without the test of the node's UID.
-fn guarded_patch() -> Value {
+fn guarded_patch(is_new_node: bool) -> Value {
     let record = json!({
         "version": 1,
         "labels": {"team": {"policy": "gpu", "set": "ml"}, "workload": {"policy": "gpu", "set": "gpu"}},
@@ -135,9 +147,14 @@ fn guarded_patch() -> Value {
         "/metadata/annotations/poolkeeper.io~1machine",
         record_path,
         "/metadata/annotations/poolkeeper.io~1paused",
-        "/spec/taints",
     ];
     patch.extend(missing.map(|path| test(path, Value::Null)));
+    // The server gives each new node this taint.
+    let not_ready = json!([{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}]);
+    patch.push(test(
+        "/spec/taints",
+        if is_new_node { not_ready } else { Value::Null },
+    ));
     patch.extend_from_slice(patch_body("json-patch").as_array().unwrap());
     patch.push(json!({"op": "add", "path": record_path, "value": record.to_string()}));
     patch.into()
@@ -214,6 +231,7 @@ impl Floor {
             let mut watch = watch.send().await.unwrap().error_for_status().unwrap();
             eprintln!("{WATCH_OPENED}");
             while watch.chunk().await.unwrap().is_some() {}
+            panic!("the watch has ended");
         }
     }
 

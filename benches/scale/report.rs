@@ -38,7 +38,7 @@ impl Report {
             None => "A release build",
         };
         let setup = format!(
-            "{build} on {cores} cores of {cpu} with {gib:.0} GiB. Rounds: {}, or {} for what takes only seconds.",
+            "{build} on {cores} cores of {cpu} with {gib:.0} GiB. Rounds: up to {}, or {} for what takes only seconds.",
             settings.repeats,
             settings.short_repeats()
         );
@@ -183,7 +183,7 @@ fn compare_rounds([ours, theirs]: [&Samples; 2], unit: &str) -> (Samples, String
         [&ratios, ours, theirs].map(|samples| format_figure(samples.median()));
     (
         ratios,
-        format!("{median} ({low}–{high}); {ours} / {theirs} {unit}"),
+        format!("{median} [{low}, {high}]; {ours} / {theirs} {unit}"),
     )
 }
 

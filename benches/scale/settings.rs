@@ -32,7 +32,7 @@ pub struct Settings {
     #[arg(long, default_value_t = 5000, value_parser = at_least(10))]
     nodes: usize,
     /// How many times each contender is run
-    #[arg(long, default_value_t = 8, value_parser = at_least(1))]
+    #[arg(long, default_value_t = 7, value_parser = at_least(1))]
     pub repeats: usize,
     /// How many new nodes are timed in each run
     #[arg(long, default_value_t = 200, value_parser = at_least(1))]
