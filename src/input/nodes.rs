@@ -93,7 +93,7 @@ fn read_into(
 fn is_node(object: &Object) -> Result<bool, Diagnostic> {
     match object.kind() {
         Some("Node") => Ok(true),
-        Some(kind) if !kind.is_ascii() || osa_distance(&kind.to_lowercase(), "node") < 2 => {
+        Some(kind) if !kind.is_ascii() || osa_distance(&kind.trim().to_lowercase(), "node") < 2 => {
             let message = format!("{} is not a kind", quoted(kind));
             Err(Diagnostic::invalid_input(message, "write `kind: Node`").at(object.at))
         }

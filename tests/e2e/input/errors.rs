@@ -166,6 +166,10 @@ fn the_error_for_a_truncated_or_malformed_file_says_what_is_wrong_with_it() {
             &NODES.replacen("kind: Node", "kind: node", 1),
             "write `kind: Node`",
         ),
+        (
+            &NODES.replacen("kind: Node", "kind: ' Node '", 1),
+            "write `kind: Node`",
+        ),
         ("No resources found\n", "plain text"),
         (POLICY, "expected nodes, found a \"NodePoolPolicy\""),
     ] {
