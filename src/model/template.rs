@@ -1,9 +1,11 @@
 //! Templates, which compute a value for each node within limits on work and memory.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use minijinja::machinery::{Token, tokenize};
+use minijinja::value::Object;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value, filters, tests as is};
 
 use super::name::{NodeName, PoolName};
@@ -53,6 +55,26 @@ pub struct Template {
 impl PartialEq for Template {
     fn eq(&self, other: &Self) -> bool {
         self.source == other.source
+    }
+}
+
+/// Stands in for the variables, and notices a use of the node that `used_variables` has left out.
+#[derive(Debug)]
+struct WithoutNode {
+    pool: Option<PoolName>,
+    was_node_read: AtomicBool,
+}
+
+impl Object for WithoutNode {
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        match (name.as_str()?, &self.pool) {
+            ("pool", Some(pool)) => Some(pool.as_text().into()),
+            (name, _) => {
+                self.was_node_read
+                    .fetch_or(VARIABLES.contains(&name), Ordering::Relaxed);
+                None
+            }
+        }
     }
 }
 
@@ -116,7 +138,10 @@ impl Template {
             Value::from_pairs(context.labels.iter()),
             optional(context.provider_id),
         ];
-        let variables = Value::from_pairs(VARIABLES.into_iter().zip(values));
+        self.render_with(Value::from_pairs(VARIABLES.into_iter().zip(values)))
+    }
+
+    fn render_with(&self, variables: Value) -> Result<String, Error> {
         // minijinja can stream only to a byte writer. A write past the end of this buffer fails,
         // which stops the template as soon as its output is too long.
         let mut buffer = [0; MAX_BYTES];
@@ -138,31 +163,28 @@ impl Template {
 
     /// The value on every node of `pool`. `None` if it depends on more than the pool's name.
     pub fn render_for_pool(&self, pool: &PoolName) -> Option<String> {
-        let variables = self.used_variables().ok()?;
-        if variables.iter().any(|variable| variable != "pool") {
-            return None;
-        }
-        let context = TemplateContext {
-            pool: Some(pool),
-            name: &NodeName::default(),
-            labels: &StringMap::default(),
-            provider_id: None,
-        };
-        self.render(&context).ok()
+        self.render_without_node(Some(pool))?.ok()
     }
 
     /// The value on every node. `None` if it depends on the node.
     pub(super) fn render_constant(&self) -> Option<Result<String, Error>> {
-        let context = TemplateContext {
-            pool: None,
-            name: &NodeName::default(),
-            labels: &StringMap::default(),
-            provider_id: None,
-        };
-        let is_constant = self.used_variables().ok()?.is_empty();
-        is_constant.then(|| self.render(&context))
+        self.render_without_node(None)
     }
 
+    fn render_without_node(&self, pool: Option<&PoolName>) -> Option<Result<String, Error>> {
+        let is_known = |variable: &String| pool.is_some() && variable == "pool";
+        if !self.used_variables().ok()?.iter().all(is_known) {
+            return None;
+        }
+        let variables = Arc::new(WithoutNode {
+            pool: pool.cloned(),
+            was_node_read: AtomicBool::new(false),
+        });
+        let result = self.render_with(Value::from_dyn_object(variables.clone()));
+        (!variables.was_node_read.load(Ordering::Relaxed)).then_some(result)
+    }
+
+    /// minijinja leaves out `name` in `name[:5]` and in `set name = name`.
     fn used_variables(&self) -> Result<HashSet<String>, Error> {
         let template = self.environment.get_template(TEMPLATE_NAME)?;
         Ok(template.undeclared_variables(false))
@@ -331,6 +353,29 @@ mod tests {
             ),
         ] {
             assert_eq!(render(source).as_deref(), Ok(expected), "{source}");
+        }
+    }
+
+    #[test]
+    fn a_template_that_reads_the_node_in_any_way_has_no_value_for_a_whole_pool() {
+        let pool = PoolName::new("gpu");
+        for source in [
+            "x-{{ name[:5] }}",
+            "{{ (labels.zone | default('none'))[:2] }}",
+            "{% set name = name | upper %}x{{ name }}",
+        ] {
+            let template = Template::parse(source).unwrap();
+            assert_eq!(template.render_for_pool(&pool), None, "{source}");
+            assert_eq!(template.render_constant(), None, "{source}");
+        }
+        for source in ["{{ pool[:2] }}", "{% set name = pool %}{{ name[:2] }}"] {
+            let template = Template::parse(source).unwrap();
+            assert_eq!(
+                template.render_for_pool(&pool).as_deref(),
+                Some("gp"),
+                "{source}"
+            );
+            assert_eq!(template.render_constant(), None, "{source}");
         }
     }
 
