@@ -71,6 +71,7 @@ pub fn build_patch<'a>(before: &'a Node, after: &'a Node, plan: &Plan) -> Vec<Op
     let mut keys: Vec<&Key> = plan
         .preconditions
         .iter()
+        .chain(&plan.rerecorded)
         .chain(&bookkeeping)
         .chain(&always_tested)
         .chain(changed_keys)
@@ -193,6 +194,28 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::plan::tests::fixtures::{edit, node, planner_for_specs, reconcile, release_planner};
+    use crate::plan::{NodePods, UndoTargets};
+
+    /// A repair that timed out can still land, and it does not change the record.
+    #[test]
+    fn a_missing_key_must_still_be_missing_when_it_leaves_the_record() {
+        let spec = "labels: {a: b}, taints: [{key: t, effect: NoSchedule}]";
+        let mut node = node("other=x");
+        reconcile(
+            &planner_for_specs(&[("p", spec)], UndoTargets::None),
+            &mut node,
+        );
+        edit(&mut node, "a- t:NoSchedule-");
+
+        let plan = release_planner(UndoTargets::All).plan(&node, NodePods::NotFetched);
+        assert_eq!((&plan.changes[..], &plan.record), (&[][..], &Some(None)));
+        let patch = json!(build_patch(&node, &plan.applied_to(&node), &plan));
+        for path in ["/metadata/labels/a", "/spec/taints"] {
+            let test = json!({"op": "test", "path": path, "value": null});
+            assert!(patch.as_array().unwrap().contains(&test), "{path}");
+        }
+    }
 
     #[test]
     fn the_machines_annotation_is_tested_even_if_it_does_not_change() {

@@ -166,6 +166,16 @@ impl Record {
         Ok(())
     }
 
+    /// The keys that only one of the two has, or that have different entries.
+    pub fn keys_differing_from<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Key> {
+        let changed = self
+            .0
+            .iter()
+            .filter(|(key, entry)| other.0.get(key) != Some(entry));
+        let added = other.0.keys().filter(|key| !self.0.contains_key(key));
+        changed.map(|(key, _)| key).chain(added)
+    }
+
     /// The annotation's value. `None` for an empty record, which needs no annotation.
     pub fn to_text(&self) -> Option<Text> {
         if self.0.is_empty() {

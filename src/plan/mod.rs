@@ -121,6 +121,7 @@ impl Planner {
         let next_record = outcome.next_record;
         if parsed_record.as_ref() != Ok(&next_record) {
             plan.record = Some(next_record.to_text());
+            plan.rerecorded = record.keys_differing_from(&next_record).cloned().collect();
         }
         let due_before = &view.due_once_keys;
         let due_after = outcome.due_once_keys;

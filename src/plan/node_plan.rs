@@ -37,6 +37,9 @@ pub struct Plan {
     /// The labels and annotations that decided which policies match, and the taints in the next
     /// record. If one changes before the write reaches the API server, the plan is no longer valid.
     pub preconditions: BTreeSet<Key>,
+    /// The keys whose entry in the record is added, changed or dropped. The plan depends on their
+    /// values even if it leaves them: a key that comes back just as its entry goes would stay for good.
+    pub rerecorded: Vec<Key>,
     /// Changes to `NoExecute` taints that cannot be decided without the node's pods. The caller
     /// fetches the pods and plans again.
     pub awaiting_pods: Vec<Change>,
