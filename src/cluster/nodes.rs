@@ -12,16 +12,23 @@ use crate::model::name::NodeName;
 use crate::model::node::Node;
 use crate::model::text::Interner;
 
-/// A whole page is in memory while it is parsed, and that is when the daemon's memory peaks.
+/// A whole page is in memory while it is parsed, and nodes are large.
 const PAGE_SIZE: usize = 100;
+/// The daemon's memory peaks in a relist, when a page comes on top of its full cache.
+const WATCH_PAGE_SIZE: usize = 50;
 
 /// All nodes, or only the node with this name.
-pub fn collection(only: Option<&str>) -> Collection {
+pub(super) fn collection(only: Option<&str>) -> Collection {
     let all = Collection::at("/api/v1/nodes").with_page_size(PAGE_SIZE);
     match only {
         Some(name) => all.with_field_selector("metadata.name", name),
         None => all,
     }
+}
+
+/// Like [`collection`], for the daemon's watch.
+pub fn watched(only: Option<&str>) -> Collection {
+    collection(only).with_page_size(WATCH_PAGE_SIZE)
 }
 
 /// Calls `on_node` for every node, page by page. Strings that the nodes share are stored once.

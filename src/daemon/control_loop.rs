@@ -52,7 +52,7 @@ impl<'a> ControlLoop<'a> {
     pub async fn run(mut self) {
         let options = self.options;
         let mut controller = Controller::new(config(options));
-        let collection = nodes::collection(options.node.as_deref());
+        let collection = nodes::watched(options.node.as_deref());
         let mut node_watch = Watch::start(
             self.api.clone(),
             collection,
