@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use minijinja::machinery::{Token, tokenize};
+use minijinja::machinery::{Instruction, Token, get_compiled_template, tokenize};
 use minijinja::value::Object;
 use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value, filters, tests as is};
 
@@ -188,6 +188,25 @@ impl Template {
     fn used_variables(&self) -> Result<HashSet<String>, Error> {
         let template = self.environment.get_template(TEMPLATE_NAME)?;
         Ok(template.undeclared_variables(false))
+    }
+
+    /// A name that is not defined, in a place that `used_variables` leaves out. That is only worth a
+    /// warning, because release 0.1.0 accepts such a template.
+    pub(super) fn overlooked_name(&self) -> Option<String> {
+        let template = self.environment.get_template(TEMPLATE_NAME).ok()?;
+        let instructions = &get_compiled_template(&template).instructions;
+        let mut defined = Vec::from(VARIABLES);
+        defined.push("loop");
+        for instruction in (0..).map_while(|index| instructions.get(index)) {
+            match instruction {
+                Instruction::StoreLocal(name) => defined.push(name),
+                Instruction::Lookup(name) if !defined.contains(name) => {
+                    return Some(name.to_string());
+                }
+                _ => {}
+            }
+        }
+        None
     }
 
     fn check_variables(&self) -> Result<(), Error> {

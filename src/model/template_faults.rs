@@ -1,4 +1,4 @@
-//! Finds, without a node, what makes a template that compiles fail on every node that reaches it.
+//! Finds, without a node, what makes a template that compiles go wrong on every node that reaches it.
 
 use minijinja::machinery::Token;
 
@@ -9,6 +9,8 @@ use super::template::{self, Template};
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Fault {
+    #[error("`{0}` is not defined")]
+    UnknownName(String),
     #[error("there is no test `{0}`")]
     UnknownTest(String),
     #[error("there is no method `{0}`")]
@@ -22,8 +24,17 @@ pub enum Fault {
 }
 
 impl Fault {
+    pub fn message(&self, key: &Key) -> String {
+        match self {
+            // With `default`, the template does give a value.
+            Self::UnknownName(_) => format!("in the template for {key}, {self}"),
+            _ => format!("the template for {key} cannot give a value: {self}"),
+        }
+    }
+
     pub fn fix(&self) -> &'static str {
         match self {
+            Self::UnknownName(_) => "use `pool`, `name`, `labels` or `providerID`",
             Self::UnknownTest(_) => "use `defined`, `undefined`, `startingwith` or `endingwith`",
             Self::UnknownMethod(_) => "use a filter or a test, as in `name | split('-') | first`",
             Self::InvalidText(_) => "use only letters, digits, `-`, `_` and `.` outside the braces",
@@ -34,6 +45,9 @@ impl Fault {
 }
 
 pub fn find(template: &Template, key: &Key) -> Option<Fault> {
+    if let Some(name) = template.overlooked_name() {
+        return Some(Fault::UnknownName(name));
+    }
     let tokens: Vec<Token<'_>> = template::tokens(template.source()).collect();
     let takes_any_text = matches!(key, Key::Annotation(_));
     for start in 0..tokens.len() {
@@ -123,6 +137,25 @@ mod tests {
             let is_valid = value.is_ok_and(|value| key.check_value(&value).is_ok());
             assert_eq!(!is_valid, fails, "{source}");
             assert_eq!(find(&template, &key).is_some(), fails, "{source}");
+        }
+    }
+
+    #[test]
+    fn a_misspelt_name_is_found_in_a_slice_and_in_its_own_assignment() {
+        for (source, is_misspelt) in [
+            ("{{ nmae[:5] }}", true),
+            ("{{ pool }}-{{ (nmae | default('none'))[:4] }}", true),
+            ("{% set nmae = nmae %}{{ nmae }}", true),
+            ("{{ name[:5] }}", false),
+            ("{% set nmae = name %}{{ nmae[:5] }}", false),
+            (
+                "{% for a, b in [['x', 'y']] if a %}{{ b[:loop.index] }}{% endfor %}",
+                false,
+            ),
+        ] {
+            let fault = find(&Template::parse(source).unwrap(), &Key::Label("k".into()));
+            let expected = is_misspelt.then(|| Fault::UnknownName("nmae".into()));
+            assert_eq!(fault, expected, "{source}");
         }
     }
 

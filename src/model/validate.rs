@@ -355,7 +355,7 @@ impl SpecValidator<'_> {
         match Template::parse(value) {
             Ok(template) => {
                 if let Some(fault) = template_faults::find(&template, key) {
-                    let message = format!("the template for {key} cannot give a value: {fault}");
+                    let message = fault.message(key);
                     let warning = Diagnostic::new(Rule::RenderFailed, message, fault.fix());
                     self.warn(field, key, warning);
                 }

@@ -26,6 +26,12 @@ fn validate_warns_at_the_place_of_each_doubtful_key_or_value() {
             "no method `lower`",
         ),
         (
+            "labels: {a: '{{ (providerId | default(0))[:4] }}'}",
+            "render-failed",
+            15,
+            "`providerId` is not defined",
+        ),
+        (
             "once: {labels: {a: '{{ pool is odd }}'}}",
             "render-failed",
             22,
