@@ -54,7 +54,7 @@ fn is_json_after_warnings(head: &str) -> bool {
     let is_warning = |line: &&str| line.starts_with("Warning: ") || line.starts_with("WARNING: ");
     let warnings = head.split_inclusive('\n').take_while(is_warning);
     let length: usize = warnings.map(str::len).sum();
-    length > 0 && head[length..].starts_with(['{', '['])
+    length > 0 && head[length..].trim_start().starts_with(['{', '['])
 }
 
 fn unsupported_format(head: &str) -> Option<Diagnostic> {

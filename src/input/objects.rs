@@ -43,10 +43,23 @@ impl Object {
     /// `expected` describes `T` in the error message, as in "a node".
     pub fn parse<T: DeserializeOwned>(&self, expected: &str) -> Result<T, Diagnostic> {
         serde_path_to_error::deserialize(&self.value).map_err(|error| {
-            let message = format!("this is not {expected}: {error}");
+            let message = format!(
+                "this is not {expected}: {}",
+                without_type_name(&error.to_string())
+            );
             let fix = "fix it, or write the file again in case it is truncated";
             Diagnostic::invalid_input(message, fix).at(self.at)
         })
+    }
+}
+
+/// serde names the Rust type that it expected, which means nothing to a user.
+fn without_type_name(message: &str) -> String {
+    match message.rsplit_once("expected struct ") {
+        Some((start, name)) if name.chars().all(char::is_alphanumeric) => {
+            format!("{start}expected an object")
+        }
+        _ => message.to_owned(),
     }
 }
 

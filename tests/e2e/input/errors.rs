@@ -151,6 +151,11 @@ fn the_error_for_a_truncated_or_malformed_file_says_what_is_wrong_with_it() {
         (&NODES.replace("    name: n1", "\tname: n1"), "tab"),
         (table, "table output"),
         (&format!("Warning: deprecated\n{json}"), "without `2>&1`"),
+        (&format!("WARNING: old\n\n{json}"), "without `2>&1`"),
+        (
+            r#"{"kind": "Node", "metadata": {"name": "n1"}, "spec": "x"}"#,
+            r#"spec: invalid type: string "x", expected an object"#,
+        ),
         (
             r#"{"kind": "Node", "metadata": {"name": "n1", "labels": {"a": []}}}"#,
             "metadata.labels.a: invalid type",
