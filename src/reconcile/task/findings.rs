@@ -16,6 +16,9 @@ pub(super) fn write_failed(node: &Node, failure: Failure, error: &Error) -> Diag
         _ => error.to_string().replace(&quoted_name, ""),
     };
     let fix = match failure {
+        Failure::Refused if reason.contains("metadata.annotations: Too long") => {
+            "remove a large annotation from the node: a rollout needs room for one of its own, and waits for this node"
+        }
         Failure::Refused => "remove the key from the policy, or change the rule that rejects it",
         Failure::Throttled => {
             "give poolkeeper more seats in API Priority and Fairness, or wait until the API server is less busy"

@@ -1,7 +1,7 @@
 //! A manual canary, the causes of a halt, and the ways past one.
 
 use serde_json::{Value, json};
-use testbed::{Cluster, PODS, Request, eventually, free_port};
+use testbed::{Cluster, NODES, PODS, Request, eventually, free_port};
 
 use super::{
     NAME, add_node, await_event, await_halt, await_reason, await_status, await_updated, edit,
@@ -190,4 +190,42 @@ fn a_failed_node_halts_until_the_revision_is_approved(cluster: &Cluster, names: 
     assert_eq!(status(cluster)["stableRevision"], revision);
     assert_eq!(updated_nodes(cluster), names);
     await_event(cluster, NAME, "RolloutFinished", revision);
+}
+
+#[test]
+fn a_canary_with_no_room_for_the_rollouts_annotation_says_so_and_the_others_wait() {
+    let cluster = Cluster::fresh();
+    let names = names_in_order(2);
+    for name in &names {
+        add_node(&cluster, name);
+    }
+    cluster.install_crd();
+    cluster.kubectl_apply(&policy(NAME, "pools: [web], labels: {version: '1'}"));
+    let _daemon = cluster.start("");
+    await_reason(&cluster, "InLine");
+    let canary = format!("{NODES}/{}", names[0]);
+    let annotations = cluster.admin().get(&canary).ok()["metadata"]["annotations"].take();
+    let entries = annotations.as_object().unwrap().iter();
+    let used: usize = entries
+        .map(|(key, value)| key.len() + value.as_str().unwrap().len())
+        .sum();
+    let set_filler = |value: Value| {
+        let patch = json!({"metadata": {"annotations": {"filler": value}}});
+        cluster.admin().patch(&canary, &patch).ok();
+    };
+    set_filler("x".repeat(256 * 1024 - used - "filler".len()).into());
+
+    let rollout = json!({"steps": [1], "soak": "1s"});
+    edit(
+        &cluster,
+        json!({"labels": {"version": "2"}, "rollout": rollout}),
+    );
+    await_status(&cluster, "it says what the node lacks", |status| {
+        let findings = status["findings"].to_string();
+        findings.contains("remove a large annotation")
+    });
+    assert_eq!(updated_nodes(&cluster), [""; 0]);
+
+    set_filler(Value::Null);
+    await_updated(&cluster, &names);
 }
