@@ -138,10 +138,7 @@ impl Results {
             let (patch, concurrency) = tuning(entry);
             format!("{patch} | {concurrency} | {}", entry.seconds())
         };
-        let title = format!(
-            "The floor's best tuning for each patch type, on {} nodes",
-            small[0].size
-        );
+        let title = format!("The floor's patch types, on {} nodes", small[0].size);
         let mut seen = BTreeSet::new();
         let best = self
             .floors

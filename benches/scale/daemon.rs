@@ -113,7 +113,7 @@ pub fn measure(fixture: &mut Fixture, settings: &Settings, report: &mut Report) 
     let rows = [
         format!("a rollout, from its first write to its last, s | {rollout_seconds}"),
         format!(
-            "wait of the {} nodes that arrived in one, ms | {waits_ms}",
+            "wait of the {} nodes that arrived during the rollouts, ms | {waits_ms}",
             waits_ms.0.len()
         ),
         format!("peak memory after converging, a rollout and a relist, MiB | {peak_mib}"),

@@ -5,7 +5,7 @@
 //! taints and verifies no certificate. It runs as a second process of the benchmark's own binary,
 //! so that it is measured like the other contenders.
 //!
-//! Two variants show what safety costs at the least. The guarded floor sends the patch that poolkeeper
+//! Two variants show what poolkeeper's requests cost. The guarded floor sends the patch that poolkeeper
 //! sends, and gets the whole node back. The watching floor also watches whole nodes, as `run` does.
 //! Neither parses a node.
 

@@ -38,7 +38,7 @@ impl Report {
             None => "A release build",
         };
         let setup = format!(
-            "{build} on {cores} cores of {cpu} with {gib:.0} GiB. Rounds: up to {}, or {} for what takes only seconds.",
+            "{build} on {cores} cores of {cpu} with {gib:.0} GiB. Rounds: up to {}, or {} for converging the smaller cluster and against jq.",
             settings.repeats,
             settings.short_repeats()
         );
@@ -86,7 +86,7 @@ impl Report {
             .push(format!("{measure} | at most {limit} | {found} | {verdict}"));
     }
 
-    /// Adds a ratio that has no target, but shows how near to one any safe client could get.
+    /// Adds a ratio that has no target, but shows what poolkeeper's requests alone cost.
     pub fn bound(&mut self, measure: &str, turns: [&Samples; 2], unit: &str) {
         let (_, found) = compare_rounds(turns, unit);
         self.bounds.push(format!("{measure} | {found}"));
@@ -148,7 +148,7 @@ impl Report {
         ));
         if !self.bounds.is_empty() {
             parts.push(table(
-                "What safety costs at the least",
+                "The floor with poolkeeper's requests",
                 "measure | measured",
                 self.bounds.clone(),
             ));
