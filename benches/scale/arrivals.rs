@@ -115,7 +115,7 @@ pub fn measure(fixture: &Fixture, settings: &Settings, report: &mut Report) {
     let measure = "node created → in sync, p50, against the floor";
     report.paired_ratio(measure, [&medians[1], &medians[0]], "ms", 1.1);
     let measure = "p50 of the guarded floor, against the floor";
-    report.bound(measure, [&medians[2], &medians[0]], "ms");
+    report.reference_ratio(measure, [&medians[2], &medians[0]], "ms");
     // One turn has too few nodes for a p99 of its own.
     let tails = [&waits[1], &waits[0]].map(|waits| waits.percentile(99));
     report.ratio(

@@ -189,9 +189,9 @@ fn report_targets(entries: &[Measurements], report: &mut Report) {
     let measure = format!("own CPU of `run` on {size} nodes, against the floor's");
     report.paired_ratio(&measure, [&run.cpu(), &floor.cpu()], "s", 2.0);
     let measure = format!("time of the guarded floor on {size} nodes, against the floor");
-    report.bound(&measure, [&guarded.seconds(), &floor.seconds()], "s");
+    report.reference_ratio(&measure, [&guarded.seconds(), &floor.seconds()], "s");
     let measure = format!("own CPU of the watching floor on {size} nodes, against the floor's");
-    report.bound(&measure, [&watching.cpu(), &floor.cpu()], "s");
+    report.reference_ratio(&measure, [&watching.cpu(), &floor.cpu()], "s");
     for ours in [apply, run] {
         let name = ours.contender.name().replace("poolkeeper ", "");
         // Nothing else writes in a turn, so no write should conflict and be retried.

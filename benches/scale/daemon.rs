@@ -102,7 +102,7 @@ pub fn measure(fixture: &mut Fixture, settings: &Settings, report: &mut Report) 
         let measure = "own CPU for a heartbeat, against release 0.1.0";
         report.paired_ratio(measure, [&heartbeat_cpu_ms, &released_cpu_ms], "ms", 0.33);
         let measure = "own CPU to only receive a heartbeat, against release 0.1.0";
-        report.bound(measure, [&receiver_cpu_ms, &released_cpu_ms], "ms");
+        report.reference_ratio(measure, [&receiver_cpu_ms, &released_cpu_ms], "ms");
     }
     report.count(
         "requests under heartbeats",

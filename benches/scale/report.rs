@@ -16,7 +16,7 @@ const END: &str = "<!-- The benchmark writes up to here. -->";
 pub struct Report {
     setup: String,
     targets: Vec<String>,
-    bounds: Vec<String>,
+    references: Vec<String>,
     tables: Vec<String>,
     pub panels: Vec<Panel>,
     /// The missed targets for request counts. Unlike timings, these do not depend on machine load.
@@ -87,9 +87,9 @@ impl Report {
     }
 
     /// Adds a ratio that has no target, but shows what poolkeeper's requests alone cost.
-    pub fn bound(&mut self, measure: &str, turns: [&Samples; 2], unit: &str) {
+    pub fn reference_ratio(&mut self, measure: &str, turns: [&Samples; 2], unit: &str) {
         let (_, found) = compare_rounds(turns, unit);
-        self.bounds.push(format!("{measure} | {found}"));
+        self.references.push(format!("{measure} | {found}"));
     }
 
     /// Adds a target that time grows about linearly. `seconds` has the times for ten times the work,
@@ -146,11 +146,11 @@ impl Report {
             "measure | target | measured | verdict",
             self.targets.clone(),
         ));
-        if !self.bounds.is_empty() {
+        if !self.references.is_empty() {
             parts.push(table(
                 "The floor with poolkeeper's requests",
                 "measure | measured",
-                self.bounds.clone(),
+                self.references.clone(),
             ));
         }
         parts.extend(self.tables.iter().cloned());
